@@ -64,6 +64,15 @@ def encode(column: pd.Series | np.ndarray) -> tuple[np.ndarray, Any]:
     return codes.astype(np.int32), uniques
 
 
+def compact(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
+    """Codes for keys from 0 to under `bound`, and the distinct keys in order."""
+    if bound > 2 * len(keys) + 1000:
+        codes, distinct = pd.factorize(keys, sort=True)
+        return codes.astype(np.int32), distinct
+    used = np.bincount(keys, minlength=bound) > 0
+    return (np.cumsum(used, dtype=np.int32) - 1).take(keys), np.flatnonzero(used)
+
+
 def combine(*factors: Factor) -> Factor:
     """The distinct combinations of several factors, as tuples."""
     rows = len(factors[0].codes)
@@ -75,7 +84,7 @@ def combine(*factors: Factor) -> Factor:
         elif len(joined.values) == 1:
             joined = Factor(factor.codes, [(*joined.values[0], value) for value in factor.values])
         else:
-            codes, pairs = encode(joined.codes * np.int64(width) + factor.codes)
+            codes, pairs = compact(joined.codes * np.int64(width) + factor.codes, len(joined.values) * width)
             tuples = [(*joined.values[pair // width], factor.values[pair % width]) for pair in pairs.tolist()]
             joined = Factor(codes, tuples)
     return joined

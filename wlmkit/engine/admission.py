@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import NONE, Admission
 from .codes import CLASS_LIMIT, DRAINING, FREE, GROUP_CAP, MORE_IMPORTANT, QUERY_LIMIT, QUEUED, SHARED_POOL
-from .compile import span, step
+from .compile import at, span, step
 
 
 @step
@@ -49,7 +49,7 @@ def next_to_start(admission: Admission, gate: Any) -> int:
         if line.rank < best_rank:
             break
         # A line's requests are all one size, so if its head does not fit, none does.
-        reason = obstacle(gate, admission.quotas[line.quota], line.rank)
+        reason = obstacle(gate, admission.quotas[at(line.quota)], line.rank)
         hold_back(gate, reason, line.rank)
         if reason == FREE and (best == NONE or admission.ticket[line.head] < admission.ticket[best]):
             best, best_rank = line.head, line.rank
@@ -111,13 +111,12 @@ def dequeue(admission: Admission, status: np.ndarray, gate: Any, line: Any) -> N
     gate.queued -= 1
     if gate.queued == 0:
         gate.barrier = NONE
-    while line.waiting > 0 and status[line.head] != QUEUED:
-        line.head = admission.behind[line.head]
+    while line.waiting > 0 and status[at(line.head)] != QUEUED:
+        line.head = admission.behind[at(line.head)]
 
 
 @step
-def revisit(state: Any, admission: Admission, gate_index: int) -> None:
-    gate = admission.gates[gate_index]
+def revisit(state: Any, admission: Admission, gate: Any, gate_index: int) -> None:
     if gate.queued > 0 and not gate.dirty:
         gate.dirty = True
         admission.dirty[state.dirty] = gate_index
@@ -126,19 +125,17 @@ def revisit(state: Any, admission: Admission, gate_index: int) -> None:
 
 @step
 def _room(admission: Admission, route: Any) -> int:
-    quota = admission.quotas[admission.lines[route.line].quota]
-    most = min(quota.cap // max(quota.size, 1), admission.gates[quota.gate].running_limit)
-    return most - quota.running
+    quota, gate = admission.quotas[route.quota], admission.gates[route.gate]
+    return min(quota.cap // max(quota.size, 1), gate.running_limit) - quota.running
 
 
 @step
 def settle_route(state: Any, routes: np.ndarray, admission: Admission, index: int) -> int:
     """Decide what depends on the moment of arrival: the time of day, and which rival has more room."""
-    while (
-        routes[index].later != NONE and state.now % (86_400 * state.ticks_per_second) >= routes[index].until
-    ):
+    day = 86_400 * state.ticks_per_second
+    while routes[at(index)].later != NONE and state.now % day >= routes[index].until:
         index = routes[index].later
-    rival = routes[index].rival
+    rival = routes[at(index)].rival
     while rival != NONE:
         if _room(admission, routes[rival]) > _room(admission, routes[index]):
             index = rival

@@ -29,7 +29,7 @@ STATE = _table(
     "stretch",
 )
 ROUTE = _table(
-    "line share account queue_timeout timeout timeout_outcome deadline refused rival until later"
+    "line quota gate share account queue_timeout timeout timeout_outcome deadline refused rival until later"
     " as_hit is_hit",
     "spill_slowdown",
 )
@@ -39,20 +39,20 @@ GATE = _table(
 )
 QUOTA = _table("gate cap reserved size max_size guaranteed in_class cap_obstacle draining held extra running")
 LINE = _table("quota rank head tail waiting free_since first_fresh idle_until")
-MACHINE = _table("first_share stop_share")
+MACHINE = _table("first_share stop_share", "level")
 SHARE = _table(
-    "nice twin first_lane running",
-    "weight floor cap read_limit remote_read_limit read remote pull demand ceiling given",
+    "nice twin first_lane stop_lane running",
+    "weight floor cap read_limit remote_read_limit pull demand ceiling given",
 )
 LANE = _table(
-    "share uses_cpu uses_read uses_remote running entries", "cpu read remote top_speed speed clock next_tag"
+    "share uses_cpu uses_read uses_remote running entries as_of",
+    "cpu read remote top_speed speed clock next_tag",
 )
-PACE = _table("changed due due_lane", "exponent")
+PACE = _table("switched changed due due_lane", "exponent")
 ACCOUNT = _table("parent kills_largest", "limit reserved request_limit used")
 ENTRY = _table("filled_from last_used older newer")
 CACHE = _table("on idle_expiry emptied_at", "capacity_bytes hit_seconds fill_slowdown stored_bytes")
 TIMER = _table("key item")
-TAG = np.dtype([("key", np.float64), ("item", np.int64)], align=True)
 
 
 class Requests(NamedTuple):

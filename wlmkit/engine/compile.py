@@ -26,6 +26,18 @@ def step(function: F) -> F:
 
 
 @step
+def at(index: int) -> Any:
+    """An unsigned position, which spares numba its check for negative indices."""
+    return np.uint64(index)
+
+
+@step
 def span(first: int, stop: int) -> Any:
-    """A range of unsigned positions, which spares numba its check for negative indices."""
-    return range(np.uint64(first), np.uint64(stop))
+    return range(at(first), at(stop))
+
+
+def as_input(values: np.ndarray | None, dtype: Any = np.float64) -> np.ndarray:
+    """One array type for each input, whatever pandas handed over, so that a kernel compiles once."""
+    view = np.ascontiguousarray(() if values is None else values, dtype).view()
+    view.flags.writeable = False
+    return view

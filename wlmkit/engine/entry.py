@@ -14,8 +14,8 @@ from numba.core import event
 
 from .arrays import Simulation
 from .compile import UNCOUNTED
+from .dividing import divide
 from .loop import run_events
-from .sharing import divide
 
 
 def _entry_points(fingerprint: str) -> tuple[Any, Callable[[np.ndarray], None]]:
@@ -28,7 +28,7 @@ def _entry_points(fingerprint: str) -> tuple[Any, Callable[[np.ndarray], None]]:
 
     def divide_machine(shares: np.ndarray) -> None:
         _ = fingerprint
-        divide(shares, 0, len(shares))
+        divide(shares, 0, len(shares), 0.0)
 
     return compiled(resume), compiled(divide_machine)
 

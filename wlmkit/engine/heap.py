@@ -11,12 +11,12 @@ ZERO, ONE = np.uint64(0), np.uint64(1)
 
 
 @step
-def precedes(key: float, item: int, other_key: float, other_item: int) -> bool:
-    return (key < other_key) | ((key == other_key) & (item < other_item))
+def precedes(key: int, item: int, other_key: int, other_item: int) -> bool:
+    return key < other_key + (item < other_item)
 
 
 @step
-def push(heap: np.ndarray, size: Any, key: float, item: int) -> int:
+def push(heap: np.ndarray, size: Any, key: int, item: int) -> int:
     hole = np.uint64(size)
     while hole > ZERO:
         parent = (hole - ONE) >> ONE

@@ -24,7 +24,7 @@ from .codes import (
     RUNNING,
     TIMED_OUT,
 )
-from .compile import step
+from .compile import at, step
 from .following import note_arrival, note_leaving
 
 
@@ -41,12 +41,11 @@ def submit(state: Any, timers: np.ndarray, requests: Requests, results: Results,
 
 @step
 def arrive(state: Any, sim: Simulation, request: int) -> int:
-    """Route it. Returns RUNNING if it may start now, an outcome if it is turned away, and NONE if it
-    waits."""
+    """RUNNING if it may start now, an outcome if it is turned away, and NONE if it waits."""
     requests, results, admission = sim.requests, sim.results, sim.admission
     index = settle_route(state, sim.routes, admission, requests.route[request] + state.route_offset)
     results.route[request] = index
-    route = sim.routes[index]
+    route = sim.routes[at(index)]
     if state.closed:
         results.obstacle[request] = PAUSED
         return REJECTED
@@ -60,9 +59,8 @@ def arrive(state: Any, sim: Simulation, request: int) -> int:
         return RUNNING
     if route.line == NONE:
         return RUNNING
-    line = admission.lines[route.line]
-    quota = admission.quotas[line.quota]
-    gate = admission.gates[quota.gate]
+    line, quota = admission.lines[at(route.line)], admission.quotas[at(route.quota)]
+    gate = admission.gates[at(route.gate)]
     reason = obstacle(gate, quota, line.rank)
     if state.mode == FOLLOW:
         note_arrival(state, results.ready, line, reason, request)
@@ -113,9 +111,8 @@ def change_place(
     state: Any, route: Any, results: Results, admission: Admission, request: int, before: int
 ) -> None:
     """Take or give up places in the queue and the pool, to match its new status."""
-    line = admission.lines[route.line]
-    quota = admission.quotas[line.quota]
-    gate = admission.gates[quota.gate]
+    line, quota = admission.lines[at(route.line)], admission.quotas[at(route.quota)]
+    gate = admission.gates[at(route.gate)]
     starts = results.status[request] == RUNNING
     if state.mode == FOLLOW and before == QUEUED:
         note_leaving(state, admission, results.ready, line, request)
@@ -129,7 +126,7 @@ def change_place(
     if before == QUEUED:
         dequeue(admission, results.status, gate, line)
     if before != DUE:
-        revisit(state, admission, quota.gate)
+        revisit(state, admission, gate, route.gate)
 
 
 @step
@@ -160,7 +157,7 @@ def begin(state: Any, sim: Simulation, route: Any, request: int, waited: bool) -
     work = _work(state, sim, route, request)
     slowed = route.share != NONE and sim.sharing.kind[request] != NONE
     if slowed:
-        sharing.join(state, sim.sharing, route.share, request, work if kind == END else np.inf)
+        sharing.join(state, sim.sharing, route, request, work if kind == END else np.inf)
     if kind == END and not (slowed and state.mode == SIMULATE):
         ends = after(state.now, work)
     # Only the first of these can happen. One that waited has its deadline already.
@@ -178,7 +175,7 @@ def finish(state: Any, sim: Simulation, route: Any, request: int, ran: bool) -> 
     if ran:
         state.running -= 1
         if route.share != NONE and sim.sharing.kind[request] != NONE:
-            sharing.leave(sim.sharing, results.status, route.share, request)
+            sharing.leave(state, sim.sharing, results.status, route, request)
         if route.account != NONE:
             memory.free(sim.memory, route.account, request)
         if len(sim.cache.statement) and results.status[request] == COMPLETED:

@@ -7,7 +7,7 @@ from .admission import next_to_start
 from .agenda import ARRIVE, END, KIND_SHIFT, LAST_ENDING, REQUEST_MASK, prune, schedule
 from .arrays import FOLLOW, NEVER, NONE, Simulation
 from .codes import COMPLETED, DUE, QUEUED, RUNNING
-from .compile import step
+from .compile import at, step
 from .following import observe
 from .heap import pop, precedes
 
@@ -21,23 +21,22 @@ def _next_event(state: Any, sim: Simulation) -> tuple[int, int, int]:
     """The time, kind-and-request, and source of the earliest event."""
     pace, requests = sim.sharing.pace[0], sim.requests
     if pace.changed:
-        if state.dirty == 0:  # otherwise more may start at this instant
-            sharing.set_speeds(state, sim.sharing)
-            pace.changed = False
-        sharing.find_next_end(state, sim.sharing)
+        sharing.find_next_end(
+            state, sim.sharing, state.dirty == 0
+        )  # otherwise more may start at this instant
     time, event, source = NEVER, 0, TIMER
     if state.timers:
         time, event = sim.timers[0].key, sim.timers[0].item
     if pace.due < NEVER:
-        ending = END << KIND_SHIFT | sim.sharing.tags[pace.due_lane, 0].item
+        ending = END << KIND_SHIFT | sim.sharing.tags[at(pace.due_lane)][0].item
         if precedes(pace.due, ending, time, event):
             time, event, source = pace.due, ending, LANE
     while state.cursor < len(requests.gap) and requests.gap[state.cursor] >= 0.0:
         state.cursor += 1  # it moves with its leader
     if state.cursor < len(requests.work):
-        arrival = ARRIVE << KIND_SHIFT | state.cursor
-        if precedes(sim.results.submit[state.cursor], arrival, time, event):
-            time, event, source = sim.results.submit[state.cursor], arrival, TRACE
+        submit, arrival = sim.results.submit[at(state.cursor)], ARRIVE << KIND_SHIFT | state.cursor
+        if precedes(submit, arrival, time, event):
+            time, event, source = submit, arrival, TRACE
     return time, event, source
 
 
@@ -45,7 +44,7 @@ def _next_event(state: Any, sim: Simulation) -> tuple[int, int, int]:
 def _admit(state: Any, sim: Simulation) -> int:
     """The next request to leave the queue of a gate where something has changed, or NONE."""
     admission = sim.admission
-    gate, request = admission.gates[admission.dirty[state.dirty - 1]], NONE
+    gate, request = admission.gates[at(admission.dirty[at(state.dirty - 1)])], NONE
     if state.mode == FOLLOW:
         observe(state, admission, sim.results.ready, gate)
     else:
@@ -84,9 +83,8 @@ def run_events(sim: Simulation, until: int, budget: int) -> bool:
             request, status = _admit(state, sim), RUNNING
             if request == NONE:
                 continue
+            request &= REQUEST_MASK  # shows the compiler that it is not negative
         else:
-            if len(sim.sharing.kind) and state.now < min(time, until) < NEVER:
-                sharing.advance(sim.sharing, min(time, until) - state.now)
             state.now = min(time, until)
             if time >= until:
                 return True
@@ -97,11 +95,11 @@ def run_events(sim: Simulation, until: int, budget: int) -> bool:
             if kind == ARRIVE:
                 status = lifecycle.arrive(state, sim, request) if results.status[request] == DUE else NONE
             else:
-                route = sim.routes[results.route[request]]
+                route = sim.routes[at(results.route[request])]
                 status = lifecycle.status_after(kind, route, sim.requests, results.status[request], request)
             if status == NONE:
                 continue
-        route, before = sim.routes[results.route[request]], results.status[request]
+        route, before = sim.routes[at(results.route[request])], results.status[request]
         results.status[request] = status
         if route.line != NONE:
             lifecycle.change_place(state, route, results, sim.admission, request, before)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.compile import kernel, step
+from ..engine.compile import as_input, kernel, step
 
 
 def percentiles(
@@ -13,7 +13,9 @@ def percentiles(
     """Each cell's mean, and a row for each of the ascending `fractions`. NaN values are left out."""
     result = np.full((len(fractions) + 1, cells), np.nan)
     bounds, scratch = np.zeros(cells + 2, np.int64), np.empty(len(values))
-    _percentiles(_fixed(cell, np.int32), _fixed(values), np.array(fractions, float), bounds, scratch, result)
+    _percentiles(
+        as_input(cell, np.int32), as_input(values), np.array(fractions, float), bounds, scratch, result
+    )
     return result[-1], result[:-1]
 
 
@@ -22,16 +24,8 @@ def occupancy(
 ) -> np.ndarray:
     """The mean weight in force, by interval and group. Times are counted in intervals; NaN is left out."""
     partial, steps = np.zeros((2, shape[0] + 1, shape[1]))
-    weight = np.empty(0) if weight is None else weight
-    _occupancy(_fixed(group, np.int32), _fixed(begin), _fixed(end), _fixed(weight), partial, steps)
+    _occupancy(as_input(group, np.int32), as_input(begin), as_input(end), as_input(weight), partial, steps)
     return np.maximum((partial + steps.cumsum(axis=0))[:-1].round(9), 0.0)
-
-
-def _fixed(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Always the same array type, so that each kernel compiles once."""
-    view: np.ndarray = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 @step

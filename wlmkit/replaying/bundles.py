@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..engine import arrays, codes
 from ..engine.arrays import FOLLOW, NEVER, NO_TIME, NONE
+from ..engine.compile import as_input
 from ..systems.plan import CacheRules
 from .load import Load
 from .rules import Rules
@@ -15,13 +14,6 @@ from .tables import Tables
 
 # An opening shorter than this is the system handing over, not a request waiting for no reason.
 HANDOVER_SECONDS = 1.0
-
-
-def as_input(values: np.ndarray | None, dtype: Any = np.float64) -> np.ndarray:
-    """One array type for each input, whatever pandas handed over, so that the loop compiles once."""
-    view = np.ascontiguousarray(() if values is None else values, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 def build(load: Load, rules: Rules, tables: Tables, mode: int) -> arrays.Simulation:
@@ -93,13 +85,14 @@ def _sharing(load: Load, rules: Rules, tables: Tables) -> arrays.Sharing:
         tables.routes["share"] = NONE
     lanes = np.zeros(len(tables.shares) * len(mixes), arrays.LANE)
     tables.shares["first_lane"] = np.arange(len(tables.shares)) * len(mixes)
+    tables.shares["stop_lane"] = tables.shares["first_lane"] + len(mixes)
     lanes["share"] = np.repeat(np.arange(len(tables.shares)), len(mixes))
     lanes["top_speed"], lanes["speed"], lanes["next_tag"] = 1.0, 1.0, np.inf
     for bit, name in enumerate(uses):
         lanes[name] = np.tile(mixes >> bit & 1, len(tables.shares))
     pace = np.zeros(1, arrays.PACE)
     pace["due"] = NEVER
-    tags = np.zeros((lanes.size, 256), arrays.TAG)
+    tags = np.zeros((lanes.size, 256), arrays.TIMER)
     progress = np.full(0 if kind is None else len(load), np.nan)
     rates = map(as_input, uses.values())
     return arrays.Sharing(

@@ -73,18 +73,24 @@ def _labels(outcome: Outcome) -> dict[str, Any]:
     return {name: Factor(chosen, values * 2).categorical() for name, values in labels.items()}
 
 
+@kernel
+def _fill_grants(
+    units: np.ndarray, route: np.ndarray, start: np.ndarray, per_percent: np.ndarray, grant: np.ndarray
+) -> None:
+    for request in range(len(grant)):
+        # Dividing keeps 3.25 exact where multiplying by 0.01 would not.
+        percent = units[request] / per_percent[np.uint64(route[request])]
+        grant[request] = np.nan if start[request] == NO_TIME else percent
+
+
 def _grants(outcome: Outcome) -> dict[str, np.ndarray]:
-    routes = outcome.tables.routes_in_order
-    units = {route.quota.percent_per_unit for route in routes if route.quota}
-    if all(np.isnan(unit) for unit in units):
-        return {}
-    # Dividing keeps 3.25 exact where multiplying by 0.01 would not.
+    routes, results = outcome.tables.routes_in_order, outcome.results
     per_percent = np.full(2 * len(routes), np.nan)
     per_percent[: len(routes)] = [1 / r.quota.percent_per_unit if r.quota else np.nan for r in routes]
-    grant = per_percent.take(outcome.results.route)
-    np.divide(outcome.sim.admission.grant, grant, out=grant)
-    if outcome.results.status.any():
-        grant[outcome.results.start == NO_TIME] = np.nan
+    if np.isnan(per_percent).all():
+        return {}
+    grant = np.empty(len(outcome.load))
+    _fill_grants(outcome.sim.admission.grant, results.route, results.start, per_percent, grant)
     return {"grant": grant}
 
 

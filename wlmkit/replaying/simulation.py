@@ -10,12 +10,13 @@ import numpy as np
 
 from ..engine import agenda, arrays, codes
 from ..engine.arrays import FOLLOW, NEVER, NO_TIME, SIMULATE
+from ..engine.compile import as_input
 from ..engine.entry import resume
 from ..systems.plan import Route
 from ..systems.schedule import Schedule, first_system
 from ..systems.system import System
 from ..text.progress import progress_bar
-from .bundles import as_input, build
+from .bundles import build
 from .load import Load
 from .rules import Rules
 from .tables import Tables
@@ -128,7 +129,7 @@ def _switch(
     waiting = np.flatnonzero(tables.gates["queued"])
     tables.gates["dirty"] = tables.gates["queued"] > 0
     sim.admission.dirty[: len(waiting)], state["dirty"] = waiting, len(waiting)
-    sim.sharing.pace["changed"] = len(sim.sharing.kind) > 0
+    sim.sharing.pace[["switched", "changed"]] = len(sim.sharing.kind) > 0
     settings = sim.cache.rules[0]
     if (cache is not None) != settings["on"]:
         settings["on"], settings["emptied_at"] = cache is not None, state["now"]

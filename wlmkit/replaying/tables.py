@@ -96,10 +96,6 @@ class Tables:
     def row_of(self, quota: Quota) -> int:
         return self._quota_row[_quota_key(quota)]
 
-    def quota_rows(self, routes: np.ndarray) -> np.ndarray:
-        """The quota behind each of these routes, or NONE."""
-        return np.append(self.lines["quota"], NONE)[self.routes["line"]].take(routes)
-
     def _line_key(self, quota: Quota, rank: int) -> tuple[int, int]:
         return self.row_of(quota), rank
 
@@ -135,6 +131,8 @@ class Tables:
             rows += [
                 (
                     self._line_row[self._line_key(route.quota, route.rank)] if route.quota else NONE,
+                    self.row_of(route.quota) if route.quota else NONE,
+                    self._gate_row[route.quota.gate.name] if route.quota else NONE,
                     self._share_row[share_key(route.share)] if route.share else NONE,
                     self._account(route.account),
                     self._ticks(route.queue_timeout),
@@ -154,7 +152,7 @@ class Tables:
         self.routes = np.zeros(2 * count, arrays.ROUTE)
         self.routes[:count] = np.array(rows, arrays.ROUTE)
         twins = self.routes[count:]
-        twins["line"] = twins["share"] = twins["account"] = NONE
+        twins[["line", "quota", "gate", "share", "account"]] = NONE
         twins["timeout"] = twins["deadline"] = NEVER
         twins["is_hit"] = True
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..columns import Columns, Factor, combine
+from ..columns import Columns, Factor, combine, compact
 from ..errors import TraceError
 from ..systems.evidence import recording_behind
 from .governance import governed, recorded_hits
@@ -77,11 +77,8 @@ def _text(value: Any) -> str | None:
 def _without_unused(factor: Factor) -> Factor:
     if len(factor.values) == 1:
         return factor
-    used = np.bincount(factor.codes, minlength=len(factor.values)) > 0
-    if used.all():
-        return factor
-    renumbered = (np.cumsum(used) - 1).astype(np.int32)
-    return Factor(renumbered[factor.codes], [v for v, kept in zip(factor.values, used, strict=True) if kept])
+    codes, used = compact(factor.codes, len(factor.values))
+    return Factor(codes, [factor.values[code] for code in used])
 
 
 def users_and_records(trace: Columns, from_pool: bool) -> Factor:

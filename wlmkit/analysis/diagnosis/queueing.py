@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...engine import codes
-from ...engine.arrays import NONE
 from ...systems.system import Lever
 from ...text.display import counted
 from ...text.wording import span
@@ -49,8 +48,8 @@ class _Wait:
         self.route = outcome.tables.routes_in_order[outcome.results.route[lost.argmax()]]
         assert self.route.quota
         self.quota = self.route.quota
-        self.quota_row = outcome.tables.quota_rows(outcome.results.route)
-        gate_row = np.append(outcome.tables.quotas["gate"], NONE)[self.quota_row]
+        self.quota_row = outcome.tables.routes["quota"].take(outcome.results.route)
+        gate_row = outcome.tables.routes["gate"].take(outcome.results.route)
         rivals = gate_row == gate_row[lost.argmax()]
         if limit == codes.GROUP_CAP:
             rivals = self.victim.rows
