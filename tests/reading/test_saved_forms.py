@@ -22,7 +22,8 @@ from export_samples import (
 from pandas.testing import assert_frame_equal
 
 import wlmkit as wlm
-from wlmkit.reading import read_table, source
+from wlmkit import strings
+from wlmkit.reading import read_table, source, threads
 from wlmkit.reading import table as tables
 
 EXPORTS = {"synapse": [REQUESTS, SESSIONS], "doris": [AUDIT_LOG], "exasol": [AUDIT_SQL, AUDIT_SESSIONS]}
@@ -135,7 +136,9 @@ def test_large_files_take_other_paths_to_the_same_result(save, monkeypatch, vend
     paths = [save(rows) for rows in EXPORTS[vendor]]
     small = wlm.read(*paths)
     monkeypatch.setattr(source, "PROGRESS_FROM_BYTES", 0)
-    monkeypatch.setattr(tables, "_MANY", 1)
+    monkeypatch.setattr(tables, "_SAMPLE", 1)
+    monkeypatch.setattr(strings, "MOST_SORTED", 1)
+    monkeypatch.setattr(threads, "FROM_ROWS", 1)
     assert wlm.read(*paths).astype(object).equals(small.astype(object))
 
 

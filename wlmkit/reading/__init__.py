@@ -82,9 +82,8 @@ def read(
     trace = readers[vendor].trace(tables)
     trace.attrs["vendor"] = vendor
     del tables, table
-    if (
-        len(trace) > _RELEASE_FROM_ROWS
-    ):  # the cells took more memory than the trace, and the replay will need it
+    if len(trace) > _RELEASE_FROM_ROWS:
+        # The cells took more memory than the trace, and the replay will need it.
         pa.default_memory_pool().release_unused()
     return trace
 
@@ -165,5 +164,7 @@ def _natural(table: Table, column: str) -> pd.Series:
         numbers = table.numbers(column)
         whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all()
         return pd.Series(numbers.astype(np.int64) if whole else numbers)
-    text = table.ids(column) if is_id else table.text(column)
+    if is_id:
+        return pd.Series(table.ids(column).to_pylist(), dtype=object)
+    text = table.text(column)
     return pd.Series(np.array([*text.categories, None], object)[text.codes], dtype=object)

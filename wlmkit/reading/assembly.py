@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..engine.codes import OUTCOMES
 from ..errors import TraceError
+from ..strings import arrow_text, categorical
 from ..text.display import counted
 from .layout import Layout
-from .table import Table, arrow_text, categorical
+from .table import Table
+from .threads import gather
 from .times import seconds
 
 IDENTITY = (
@@ -86,51 +88,19 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def places(keys: Any, among: Any) -> np.ndarray:
-    """Where each text key first comes among the others; -1 if nowhere."""
-    keys, among = arrow_text(keys), arrow_text(among)
-    return pc.index_in(keys, among, skip_nulls=True).fill_null(-1).to_numpy()
-
-
-def add_users(frame: pd.DataFrame, sessions: Sequence[Table], column: str, notes: list[str]) -> None:
-    """Fill `user` from the tables of sessions."""
-    if not sessions:
-        if "user" not in frame:
-            notes.append("There are no users, because no export of the sessions was given.")
-        return
-    known = stacked(
-        [pd.DataFrame({"id": t.ids("session_id"), "user": t.text(column)}) for t in sessions]
-    ).dropna()
-    ids, logins = known["id"].array, known["user"].array
-    login = np.full(len(ids.categories) + 1, -1, np.int32)
-    login[ids.codes] = logins.codes
-    clash = login[ids.codes] != logins.codes
-    if clash.any():
-        raise TraceError(
-            f"{', '.join(table.name for table in sessions)}: session {ids[clash.argmax()]} belongs to "
-            "more than one user. Read different databases, or the two sides of a restart, separately"
-        )
-    own = frame["session_id"].array
-    codes = np.append(login[places(own.categories, ids.categories)], np.int32(-1))[own.codes]
-    names = arrow_text(logins.categories)
-    if "user" in frame:
-        given = frame["user"].array
-        codes = np.where(given.codes >= 0, given.codes.astype(np.int32) + len(names), codes)
-        names = pa.concat_arrays([names, arrow_text(given.categories)])
-    frame["user"] = categorical(codes, names)
-    if (codes < 0).any():
-        notes.append(
-            f"No user is known for {counted((codes < 0).sum(), 'request')}, whose session is not listed."
-        )
+def tied(values: np.ndarray) -> np.ndarray:
+    """Which values are missing or come more than once. Quick on a log that is nearly in order."""
+    order = np.argsort(values, kind="stable")
+    ordered, found = values[order], np.zeros(len(values), bool)
+    ties = np.flatnonzero(~(ordered[1:] > ordered[:-1]))
+    found[order[ties]] = found[order[ties + 1]] = True
+    return found
 
 
 def without_repeats(frame: pd.DataFrame, key: list[str], notes: list[str]) -> pd.DataFrame:
     """Rows that agree in all of `key` are one request, as where two exports overlap. Its first column
     should be quick to compare and seldom repeat."""
-    ordered = np.sort(frame[key[0]].to_numpy())
-    if (ordered[1:] > ordered[:-1]).all():
-        return frame
-    suspects = frame.loc[frame[key[0]].duplicated(keep=False), key]
+    suspects = frame.loc[tied(frame[key[0]].to_numpy()), key]
     repeats = suspects.index[suspects.duplicated()]
     if len(repeats):
         notes.append(f"Left out {counted(len(repeats), 'duplicate row')}.")
@@ -143,7 +113,9 @@ def in_order(frame: pd.DataFrame, tie_break: np.ndarray) -> pd.DataFrame:
     step = np.diff(submit)
     if not ((step < 0) | ((step == 0) & (np.diff(tie_break) < 0))).any():
         return frame
-    return frame.take(np.lexsort((tie_break, submit)))
+    order = np.lexsort((tie_break, submit))
+    taken = gather({name: partial(column.array.take, order) for name, column in frame.items()}, len(frame))
+    return pd.DataFrame(taken, copy=False)
 
 
 def finished(
@@ -170,8 +142,9 @@ def _final(column: pd.Series) -> Any:
         return column.dt.tz_localize("UTC")
     if isinstance(column.dtype, pd.CategoricalDtype) and column.name != "outcome":
         values = column.array
-        used = np.bincount(values.codes.astype(np.intp) + 1, minlength=len(values.categories) + 1)[1:] > 0
-        if not used.all():
-            codes = np.append(np.cumsum(used) - 1, -1)[values.codes]
-            return pd.Categorical.from_codes(codes, values.categories[used], validate=False)
+        used = np.zeros(len(values.categories) + 1, bool)
+        used[values.codes] = True
+        if not used[:-1].all():
+            codes = np.append(np.cumsum(used[:-1]) - 1, -1)[values.codes]
+            return categorical(codes, arrow_text(values.categories[used[:-1]]), distinct=True)
     return column

@@ -57,8 +57,7 @@ def _parse(source: Source, header: Header, judge: Callable[[csv.InvalidRow], str
     places = [str(place) for place in range(len(header.names))]
     kept = [str(place) for place in header.kept.values()]
     schema = pa.schema(dict.fromkeys(kept, pa.string()))
-    # Threads first have to find the row ends, which doubles the work: two cores gain nothing.
-    threads = not judge and source.is_utf8 and pa.cpu_count() > 2
+    threads = not judge and source.is_utf8
     block = MAX_ROW_BYTES if judge else _QUICK_BLOCK
     how = (
         csv.ReadOptions(use_threads=threads, block_size=block, skip_rows=header.skip, column_names=places),

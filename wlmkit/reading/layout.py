@@ -20,7 +20,9 @@ NULLS = ("", "NULL", "(null)", "\\N")
 ESCAPED, ESCAPES = "_escaped", '%,;"\r\n\t'
 # Shapes are regular expressions that both `re` and RE2 read.
 NUMBER = r"-?[\d.]+"
-STAMP = r"\d[\d/.\- T]*:[\d:.]+(?: ?[AP]M|Z)?"
+STAMP = r"(?:[a-z]{3} +)?\d[\d/.\- T]*:[\d:.]+(?: ?[AP]M|Z)?"
+# Thousands, set off by spaces or by the marks that are formatted in. For RE2 only.
+GROUPED = r"[1-9]\d{{0,2}}(?:[{} '\x{{a0}}\x{{202f}}]\d{{3}})+"
 
 
 def optional(shape: str) -> str:
@@ -45,7 +47,9 @@ class Layout:
     parse: Callable[[Source], pa.Table] | None = None
 
     def rename(self, header: Iterable[str]) -> list[str]:
-        return [self.aliases.get(name, name.removesuffix(ESCAPED)) for name in header]
+        # A vendor's names have no spaces, but a tidied header may.
+        names = (name.replace(" ", "_") for name in header) if self.shapes else header
+        return [self.aliases.get(name, name.removesuffix(ESCAPED)) for name in names]
 
     def fits(self, header: Collection[str]) -> bool:
         possible = self.parse is None and len(header) >= len(self.required)

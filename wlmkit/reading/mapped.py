@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 
 from ..engine.codes import OUTCOMES, UNFINISHED
 from ..errors import TraceError
+from ..strings import categorical, coded, matches
 from ..text.display import counted
 from . import assembly
 from .assembly import IDENTITY, MOMENTS, SPANS
 from .layout import Layout, plain
-from .table import Table, matches
+from .table import Table
 from .times import later, seconds, times
 
 Units = str | Mapping[str, str] | None
@@ -117,9 +118,9 @@ class _Log:
         table, found = self.table, dict[str, Any]()
         for name, header in self.headers.items():
             if name == "request_id":
-                found[name] = np.asarray(table.ids(header), object)
+                found[name] = table.ids(header).to_pandas()
             elif name == "session_id":
-                found[name] = table.ids(header)
+                found[name] = categorical(*coded(table.ids(header)), distinct=True)
             elif name == "sql":
                 found[name] = table.long_text(header)
             elif name in _TEXT:

@@ -17,9 +17,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import TraceError
+from ..strings import matches
 from ..text.progress import progress_bar
 from .layout import FilePath
-from .table import matches
 
 MAX_ROW_BYTES = 16 << 20
 PROGRESS_FROM_BYTES = 500 << 20

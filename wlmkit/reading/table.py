@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,45 +14,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import TraceError
-from .layout import ESCAPES, NULLS, Layout, Options
+from ..strings import categorical, coded, matches
+from . import ids, threads
+from .layout import ESCAPES, GROUPED, NULLS, Layout, Options
 
 # A spreadsheet would run text that starts so, and writers put an apostrophe before it.
 FORMULA = r"'*[=+\-@]"
-_GROUPED = r"[1-9]\d{{0,2}}(?:[{} '\x{{a0}}\x{{202f}}]\d{{3}})+"
 _NUMBER = {
-    mark: rf"^[-+]?(?:(?:\d+|{_GROUPED.format(other)})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
+    mark: rf"^[-+]?(?:(?:\d+|{GROUPED.format(other)})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
 _FLAGS = {"1": True, "true": True, "t": True, "yes": True, "on": True, "wahr": True, "1.0": True}
 _FLAGS |= {"0": False, "false": False, "f": False, "no": False, "off": False, "falsch": False, "0.0": False}
-_SPREADSHEET_DIGITS = 15
 _LONGEST_SECONDS = 366 * 86_400
-_MANY = 50_000  # distinct values, past which they are not worth sorting
+_SAMPLE = 50_000  # rows that show whether a text repeats
 
 Change = Callable[[pa.Array], pa.Array]
-
-
-def matches(values: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(values, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def arrow_text(values: Any) -> pa.Array:
-    """Text that may be held in chunks, as one array."""
-    text = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, pa.large_string())
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-
-
-def categorical(codes: np.ndarray, values: pa.Array) -> pd.Categorical:
-    """Row `i` holds `values[codes[i]]`, or nothing at -1. `values` may repeat and hold nulls."""
-    merged = values.dictionary_encode()
-    order = np.arange(len(merged.dictionary))
-    if len(order) <= _MANY:
-        order = pc.sort_indices(merged.dictionary).to_numpy()
-    rank = np.full(len(order) + 1, -1, np.int32)
-    rank[order] = np.arange(len(order))
-    lookup = np.append(rank[merged.indices.fill_null(-1).to_numpy()], np.int32(-1))
-    categories = pd.Index(merged.dictionary.take(order).to_pandas())
-    return pd.Categorical.from_codes(lookup[codes], categories, validate=False)
 
 
 @dataclass(eq=False)
@@ -117,18 +93,14 @@ class Table:
 
     def distinct(self, column: str) -> tuple[np.ndarray, pa.Array]:
         """Codes (-1 where missing) into tidied values, among which there may be nulls and repeats."""
-        if self.raw(column).null_count == len(self):
-            return np.full(len(self), -1, np.int32), pa.array([], pa.large_string())
-        encoded = self.raw(column).cast(pa.large_string()).dictionary_encode()
-        codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks]).fill_null(-1).to_numpy()
-        return codes, _tidy(encoded.chunks[-1].dictionary)
+        codes, values = self._encoded(column)
+        return codes, _tidy(values)
+
+    def _encoded(self, column: str) -> tuple[np.ndarray, pa.Array]:
+        return coded(self.raw(column).cast(pa.large_string()))
 
     def gather(self, jobs: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
-        """Each job's result. Arrow and NumPy let go of the interpreter, so a large table uses every core."""
-        if len(self) < _MANY:
-            return {name: job() for name, job in jobs.items()}
-        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            return dict(zip(jobs, pool.map(lambda job: job(), jobs.values()), strict=True))
+        return threads.gather(jobs, len(self))
 
     def jobs(self, how: Callable[[str], Any], headers: Mapping[str, str]) -> dict[str, Callable[[], Any]]:
         """For `gather`: one way of reading, applied to those of the headers that the table has."""
@@ -136,12 +108,13 @@ class Table:
 
     def text(self, column: str, change: Change | None = None) -> pd.Categorical:
         """`change` is applied to the distinct values."""
-        codes, values = self.distinct(column)
-        return categorical(codes, self._as_typed(column, values, change))
+        codes, saved = self._encoded(column)
+        values = self._as_typed(column, _tidy(saved), change)
+        return categorical(codes, values, distinct=values.equals(saved))
 
     def long_text(self, column: str, change: Change | None = None) -> pd.Categorical | pd.Series:
         """As `text`, but not a categorical if the table is large and the values seldom repeat."""
-        if len(self) > 4 * _MANY and len(pc.unique(self.raw(column)[:_MANY])) > 0.4 * _MANY:
+        if len(self) > 4 * _SAMPLE and len(pc.unique(self.raw(column)[:_SAMPLE])) > 0.4 * _SAMPLE:
             chunks = [self._as_typed(column, _tidy(chunk), change) for chunk in self.raw(column).chunks]
             return pa.chunked_array(chunks).to_pandas()
         return self.text(column, change)
@@ -176,26 +149,11 @@ class Table:
     def flags(self, column: str, missing: bool = False) -> np.ndarray:
         return self.choice(column, _FLAGS, missing).astype(bool)
 
-    def ids(self, column: str) -> pd.Categorical:
+    def ids(self, column: str) -> pa.ChunkedArray:
         """Ids as text, with every digit."""
-        ids = self.text(column, _whole)
-        values = arrow_text(ids.categories)
-        if (pc.min(values).as_py() or "")[:1].isalpha():
-            return ids  # none begins with a digit, so none was taken for a number
-        rounded = matches(values, r"^\d(?:[.,]\d+)?[eE]\+\d\d$")
-        long = matches(values, rf"^\d{{{_SPREADSHEET_DIGITS + 3},}}$")
-        if long.any() and matches(values.filter(pa.array(long)), rf"^\d{{{_SPREADSHEET_DIGITS}}}0+$").all():
-            # Ids that are built by a shift can end in zeros of their own.
-            rounded[long] = [
-                int(value) % (1 << 16) != 0 for value in values.filter(pa.array(long)).to_pylist()
-            ]
-        self.refuse(
-            column,
-            np.append(rounded, False)[ids.codes],
-            "an id that was rounded, as a spreadsheet such as Excel does past 15 digits, so that different "
-            "ids look alike. Use the original export, or import the column as text",
-        )
-        return ids
+        found, rounded = ids.restored(self._as_typed(column, self.strings(column), None))
+        self.refuse(column, rounded, ids.ROUNDED)
+        return found
 
     def is_numeric(self, column: str) -> bool:
         values = self.distinct(column)[1].drop_null()
@@ -268,14 +226,6 @@ class Table:
         if len(shown) == 1:
             return shown.pop()
         return None if unsure or shown else "."
-
-
-def _whole(ids: pa.Array) -> pa.Array:
-    """Ids without what a client's format for numbers added: a decimal of 0, or marks between thousands."""
-    formatted = pc.match_substring_regex(ids, rf"^(?:\d+\.0|{_GROUPED.format(',.')})$")
-    if not pc.any(formatted).as_py():
-        return ids
-    return pc.if_else(formatted, pc.replace_substring_regex(ids, r"\.0$|\D", ""), ids)
 
 
 def _tidy(values: pa.Array) -> pa.Array:

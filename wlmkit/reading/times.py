@@ -11,13 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Table, matches
+from ..strings import matches
+from .table import Table
 
 SECOND = np.timedelta64(1_000_000_000, "ns")
+_NO_TIME = np.datetime64("NaT", "ns")
 _HOUR = np.timedelta64(1, "h")
 _STAMP = (
     r"^(?P<date>.*?\d\.?)(?:,? +|T)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?[\s\x{a0}\x{202f}]*(?P<half>(?i:[ap])\.?(?i:m)\.?)?"
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d+|:\d{3})?))?[\s\x{a0}\x{202f}]*(?P<half>(?i:[ap])\.?(?i:m)\.?)?"
     r" *(?P<zone>Z|UTC|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?(?: UTC)?)?$"
 )
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?")
@@ -132,7 +134,7 @@ def _assemble(
     table: Table, column: str, parts: pa.StructArray, dayfirst: bool | None
 ) -> tuple[np.ndarray, bool]:
     def number(name: str) -> np.ndarray:
-        digits = pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0")
+        digits = pc.utf8_lpad(pc.replace_substring_regex(parts.field(name), "[,:]", "."), 1, "0")
         return digits.cast(pa.float64()).fill_null(0).to_numpy()
 
     present = parts.is_valid().to_numpy(zero_copy_only=False)
@@ -180,25 +182,25 @@ def _from_zone(table: Table, column: str, clock: np.ndarray) -> np.ndarray:
 
 def _refuse_clock_change(table: Table, column: str, clock: np.ndarray) -> None:
     """Look on the nights when Europe and North America change their clocks for an hour lost or repeated."""
-    known = clock[~np.isnat(clock)]
-    if not len(known):
+    first, last = np.fmin.reduce(clock, initial=_NO_TIME), np.fmax.reduce(clock, initial=_NO_TIME)
+    if np.isnat(first):
         return
     problem = "where the clock seems to {} for daylight-saving time. Pass its zone: tz='Europe/Berlin'"
-    for year in range(pd.Timestamp(known.min()).year, pd.Timestamp(known.max()).year + 1):
+    ticks = clock.view(np.int64)
+    for year in range(pd.Timestamp(first).year, pd.Timestamp(last).year + 1):
         for earliest, lost in (("03-08", True), ("03-25", True), ("10-25", False), ("11-01", False)):
-            sunday = np.busday_offset(f"{year}-{earliest}", 0, "forward", "Sun")
-            if not known.min() < sunday + 3 * _HOUR or not sunday + _HOUR < known.max():
-                continue
-            hours = (clock - sunday) / _HOUR
-            if lost:
-                table.refuse(column, _after_a_lost_hour(hours), problem.format("skip an hour"))
-            else:
-                table.refuse(column, _in_a_repeated_hour(hours), problem.format("go back an hour"))
+            sunday = np.busday_offset(f"{year}-{earliest}", 0, "forward", "Sun").astype(clock.dtype)
+            if first < sunday + 3 * _HOUR and sunday + _HOUR < last:
+                dusk, dawn = ((sunday + hours * _HOUR).astype(np.int64) for hours in (-3, 7))
+                night = (ticks > dusk) & (ticks < dawn)
+                hours = (clock[night] - sunday) / _HOUR
+                night[night] = _after_a_lost_hour(hours) if lost else _in_a_repeated_hour(hours)
+                table.refuse(column, night, problem.format("skip an hour" if lost else "go back an hour"))
 
 
 def _after_a_lost_hour(hours: np.ndarray) -> np.ndarray:
     """The row that follows the night's only empty hour, if that is the one from 01:00 or 02:00."""
-    night = np.sort(hours[(hours > -3) & (hours < 7)])
+    night = np.sort(hours)
     gaps = np.flatnonzero(np.diff(night) >= 1)
     if len(gaps) == 1 and (int(night[gaps[0]]), int(night[gaps[0] + 1])) in ((0, 2), (1, 3)):
         return hours == night[gaps[0] + 1]

@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from ..columns import Columns, encode
 from ..engine.codes import OUTCOMES
 from ..errors import TraceError
+from ..strings import arrow_text
 from .layout import FilePath
-from .table import FORMULA, arrow_text
+from .table import FORMULA
 from .times import later
 
 EPOCH = np.datetime64("2025-01-06", "ns")  # a Monday: where a run that counts seconds begins

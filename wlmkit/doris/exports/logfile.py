@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...reading.source import Source
-from ...reading.table import matches
+from ...strings import matches
 from ...text.display import counted
 
 _LINE_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[,.]\d{3}"

@@ -63,13 +63,13 @@ def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
     outcome = _outcomes(table)
     measured = partial(_measured, table)
     columns = table.gather(
-        {
+        table.jobs(table.text, _TEXTS)
+        | {
             "timing": lambda: _timing(table, outcome, notes),
             "request_id": lambda: _unless("NaN")(table.strings("query_id")).to_pandas(),
             "stmt_id": lambda: table.numbers("stmt_id"),
         }
         | table.jobs(partial(table.long_text, change=_unescaped), {"sql": "stmt"})
-        | table.jobs(table.text, _TEXTS)
         | table.jobs(partial(table.text, change=_unprefixed), {"user": "user"})
         | table.jobs(partial(table.text, change=_unless("UNKNOWN")), {"cluster": "compute_group"})
         | table.jobs(measured, _AMOUNTS)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...engine import codes
-from ...reading import assembly
-from ...reading.table import Table, arrow_text
+from ...reading import assembly, sessions
+from ...reading.table import Table
 from ...reading.times import later, seconds, times
 from ...reading.writing import join
+from ...strings import arrow_text
 from ...text.display import counted
 from .layouts import SESSIONS, STATEMENTS
 
@@ -29,14 +30,15 @@ _NEEDED = f"but each statement needs one. {_REMEDY}"
 
 def trace(tables: Sequence[Table]) -> pd.DataFrame:
     notes = ["Exasol logs no time in the queue, so waits are unknown."]
-    frame = assembly.stacked([_statements(log) for log in assembly.requests_among(tables, STATEMENTS)])
+    logs, listings = assembly.requests_among(tables, STATEMENTS), assembly.having(tables, SESSIONS)
+    frame = sessions.joined(logs, _statements, listings, "user_name")
     frame = assembly.without_repeats(frame, ["submit", "session_id", "stmt_id", "duration", "prepare"], notes)
     if (wrappers := _wrappers(frame)).any():
         notes.append(
             f"Left out {counted(wrappers.sum(), 'EXECUTE SCRIPT row')}, whose statements have their own."
         )
         frame = frame[~wrappers].reset_index(drop=True)
-    assembly.add_users(frame, assembly.having(tables, SESSIONS), "user_name", notes)
+    notes += sessions.remarks(frame, listings)
     frame = assembly.in_order(frame, frame["stmt_id"].to_numpy())
     session = frame["session_id"].array
     ids = arrow_text(session.categories).take(session.codes)
@@ -48,7 +50,7 @@ def _statements(table: Table) -> pd.DataFrame:
     columns = table.gather(
         {
             "timing": lambda: _timing(table),
-            "session_id": lambda: table.ids("session_id"),
+            "nameless": lambda: np.array(table.strings("session_id").is_null()),
             "stmt_id": lambda: table.amounts("stmt_id"),
             "outcome": lambda: assembly.outcomes(_outcomes(table)),
             "script": lambda: table.test("command_name", "^execute script$"),
@@ -61,7 +63,7 @@ def _statements(table: Table) -> pd.DataFrame:
         | table.jobs(table.flags, {"nice": "nice"})
     )
     columns |= columns.pop("timing")
-    table.refuse("session_id", columns["session_id"].isna(), _NEEDED)
+    table.refuse("session_id", columns.pop("nameless"), _NEEDED)
     table.refuse("stmt_id", ~(columns["stmt_id"] < 1e15), _NEEDED)
     columns["stmt_id"] = columns["stmt_id"].astype(np.int64)
     if "cpu" in table:

@@ -11,10 +11,9 @@ import pyarrow.compute as pc
 
 from ...engine.codes import UNFINISHED
 from ...errors import TraceError
-from ...reading.assembly import stacked
 from ...reading.table import Table
 from ...text.display import counted
-from .states import refuse, states
+from .states import refuse
 
 _POOL_COLUMNS = ("_resourceid", "resourceid", "resource")
 # Each kind's Category, and the columns that it cannot do without.
@@ -82,9 +81,8 @@ def _one_pool(tables: Sequence[Table], notes: list[str]) -> list[Table]:
     return [table for before, table in zip(tables, kept, strict=True) if len(table) or not len(before)]
 
 
-def merged(tables: Sequence[Table], notes: list[str]) -> pd.DataFrame:
+def merged(tables: Sequence[Table], rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Each request once, with the last value that its rows give for each column."""
-    rows = stacked([states(table, file, "requestid") for file, table in enumerate(tables)])
     exported = rows[["seen", "submit", "start", "end"]].max().max()
     wrappers = np.concatenate([table.test("statement_type", "^(?:batch|execute)$") for table in tables])
     if wrappers.all():

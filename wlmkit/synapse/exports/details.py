@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...reading.assembly import places, stacked
+from ...reading.assembly import stacked
 from ...reading.table import Table
 from ...reading.times import seconds, times
+from ...strings import places
 from ...text.display import counted
 
 _NOT_A_LOCK = "concurrency|^connection$"

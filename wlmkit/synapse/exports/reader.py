@@ -9,14 +9,14 @@ import pandas as pd
 
 from ...engine.codes import CACHED, COMPLETED, UNFINISHED
 from ...errors import TraceError
-from ...reading import assembly
+from ...reading import assembly, sessions
 from ...reading.assembly import having
 from ...reading.table import Table
 from ...reading.times import seconds
 from ...text.display import counted
 from . import analytics, details, snapshots
 from .layouts import LOG_ANALYTICS, REQUESTS, SESSIONS, STEPS, WAITS
-from .states import refuse
+from .states import refuse, states
 
 _TICK = np.timedelta64(4, "ms")  # a datetime is rounded to a 300th of a second
 _WORKING_COLUMNS = ["number", "status", "compiled", "seen", "file", "row"]
@@ -30,9 +30,10 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
             f"{logs.requests[0].name} is from Log Analytics. Read it or the DMV's requests, not both"
         )
     requests = logs.requests or assembly.requests_among(tables, REQUESTS)
-    frame = (analytics if logs.requests else snapshots).merged(requests, notes)
+    listings = having(tables, SESSIONS)
+    frame = (analytics if logs.requests else snapshots).merged(requests, states(requests, listings), notes)
     frame = _timed(requests, frame, notes)
-    assembly.add_users(frame, having(tables, SESSIONS), "login_name", notes)
+    notes += sessions.remarks(frame, listings)
     if waits := having(tables, WAITS) + logs.waits:
         frame["lock_wait"] = details.lock_waits(waits, frame, notes)
         frame["delay"] += frame["lock_wait"]

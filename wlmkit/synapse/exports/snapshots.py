@@ -3,36 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from ...engine.codes import UNFINISHED
-from ...reading.assembly import stacked
+from ...reading import assembly
 from ...reading.table import Table
 from ...reading.times import SECOND
 from ...text.display import counted
-from .states import refuse, states
+from .states import refuse
 
 DMV_ROWS = 10_000
 
 
-def merged(tables: Sequence[Table], notes: list[str]) -> pd.DataFrame:
+def merged(tables: Sequence[Table], frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Each request once, in its latest state."""
-    frames = [states(table, file) for file, table in enumerate(tables)]
-    for table, frame in zip(tables, frames, strict=True):
-        table.refuse(
-            "submit_time", np.isnat(frame["submit"].to_numpy()), "but each row needs one. Remove the row"
-        )
+    refuse(
+        tables,
+        frame,
+        frame["submit"].isna().to_numpy(),
+        "submit_time",
+        "but each row needs one. Remove the row",
+    )
     if len(tables) == 1 and len(tables[0]) == DMV_ROWS:
         notes.append(f"The DMV keeps {DMV_ROWS:,} rows and was full, so it has dropped any older requests.")
-    frame = stacked(frames)
-    numbers = frame["number"].to_numpy()
-    again = frame[:0] if (np.diff(numbers) > 0).all() else frame[frame["number"].duplicated(keep=False)]
+    again = frame[assembly.tied(frame["number"].to_numpy())]
     again = again[again["request_id"].duplicated(keep=False)]
     again = again.assign(request=_requests(again, notes), done=again["status"] != UNFINISHED)
     _refuse_conflicts(tables, again[again["done"]])
-    _report_gaps(frames, again[again["done"]], notes)
+    edges = np.cumsum([0, *map(len, tables)])
+    _report_gaps([frame[first:stop] for first, stop in pairwise(edges)], again[again["done"]], notes)
     again = again.sort_values(["done", "seen", "start"], na_position="first")
     stale = again.index[again["request"].duplicated(keep="last")]
     if not len(stale):

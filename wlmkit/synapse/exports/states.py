@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...engine.codes import CANCELLED, COMPLETED, FAILED, UNFINISHED
+from ...reading import sessions
 from ...reading.table import Table
 from ...reading.times import later, times
 from .layouts import STAMPS
@@ -23,15 +24,19 @@ _SYSTEM_GROUP = r"^(?i:(?:small|medium|x?large)rc|staticrc[1-8]0)$"
 _TEXTS = {"user": "login_name", "label": "label", "classifier": "classifier_name"}
 
 
-def states(table: Table, file: int, key: str = "request_id") -> pd.DataFrame:
+def states(logs: Sequence[Table], listings: Sequence[Table]) -> pd.DataFrame:
     """`file` and `row` say where each came from, and `seen` is when the row was last known to be true."""
+    return sessions.joined(logs, lambda log: _states(log, logs.index(log)), listings, "login_name")
+
+
+def _states(table: Table, file: int) -> pd.DataFrame:
+    key = "requestid" if "requestid" in table else "request_id"
     for column, other in (("command2", "command"), ("group_name", "resource_class")):
         table = table.filled(column, other) if other in table else table
     columns = table.gather(
         {
             "times": lambda: times(table, *STAMPS, *(["timegenerated"] if "timegenerated" in table else [])),
             "ids": lambda: _ids(table, key),
-            "session_id": lambda: table.ids("session_id"),
             "status": lambda: table.choice("status", _STATUSES, -1),
         }
         | table.jobs(table.long_text, {"sql": "command2"})
@@ -42,9 +47,8 @@ def states(table: Table, file: int, key: str = "request_id") -> pd.DataFrame:
         | table.jobs(table.numbers, {"result_cache_hit": "result_cache_hit"})
     )
     stamps = columns.pop("times")
-    columns |= dict(zip(("submit", "start", "compiled", "end", "seen"), stamps, strict=False)) | columns.pop(
-        "ids"
-    )
+    columns |= dict(zip(("submit", "start", "compiled", "end", "seen"), stamps, strict=False))
+    columns |= columns.pop("ids")
     unstated = np.where(np.isnat(columns["end"]), np.int8(UNFINISHED), np.int8(COMPLETED))
     status = np.where(columns["status"] >= 0, columns["status"].astype(np.int8), unstated)
     if "seen" not in columns:
