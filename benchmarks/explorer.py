@@ -1,46 +1,26 @@
-"""Times slider moves in the explorer on the bundled 10,000 requests: python benchmarks/explorer.py"""
-
-from __future__ import annotations
+"""Times slider moves in the explorer."""
 
 import asyncio
-from collections.abc import Callable
-from pathlib import Path
 from statistics import median
-from time import perf_counter
-
-import pandas as pd
+from time import perf_counter as clock
 
 import wlmkit as wlm
-from wlmkit import synapse
-from wlmkit.systems.system import System
-
-DATA = Path(__file__).parents[1] / "data" / "synapse"
 
 
-def slider_times(
-    trace: pd.DataFrame | None = None,
-    system: System | None = None,
-    moves: int = 10,
-    clock: Callable[[], float] = perf_counter,
-) -> dict[str, float]:
+def slider_times(trace, system, moves=10):
     """Median milliseconds, in the kernel, from a move of a cap to the numbers, the chart and the range.
     Then, for a drag of `moves` steps: the charts drawn, and the milliseconds from its last step to one."""
-    if trace is None or system is None:
-        trace = wlm.read(DATA / "requests.csv", DATA / "sessions.csv")
-        system = synapse.Pool("DW1000c").apply(wlm.read_script(DATA / "wlm.sql"))
-    return asyncio.run(_measure(wlm.explore(trace, system), moves, clock))
+    return asyncio.run(_measure(wlm.explore(trace, system), moves))
 
 
-async def _measure(
-    explorer: wlm.widgets.Explorer, moves: int, clock: Callable[[], float]
-) -> dict[str, float]:
+async def _measure(explorer, moves):
     cap = next(s for s in explorer.system.settings() if s.lever == "cap" and s.group == explorer.group.value)
     slider = explorer.settings.controls[cap.group, cap.name]
     places = [at for at, choice in enumerate(cap.choices) if choice != cap.value][-moves:]
-    drawn: list[float] = []
+    drawn = []
     explorer.chart.observe(lambda _: drawn.append(clock()), "value")
 
-    async def settled() -> float:
+    async def settled():
         while explorer.remarks.layout.visibility == "hidden":
             if explorer.problem.value:
                 raise RuntimeError(explorer.problem.value)
@@ -69,8 +49,3 @@ async def _measure(
         name: 1000 * median(column) for name, column in zip(names, zip(*samples, strict=True), strict=True)
     }
     return times | {"drag_charts": len(drawn), "drag_chart_ms": 1000 * (drawn[-1] - released)}
-
-
-if __name__ == "__main__":
-    for name, value in slider_times().items():
-        print(f"{name:14} {value:6.0f}")

@@ -1,24 +1,20 @@
 """What a user waits for on the bundled export of 10,000 requests."""
 
 from itertools import islice, product
-from pathlib import Path
 
 import pandas as pd
 
 import wlmkit as wlm
-from wlmkit import synapse
 
 from .explorer import slider_times
 from .measure import timed
-
-DATA = Path(__file__).parents[1] / "data" / "synapse"
+from .samples import synapse_sample
 
 
 def main():
-    trace = wlm.read(DATA / "requests.csv", DATA / "sessions.csv")
-    pool = synapse.Pool("DW1000c").apply(wlm.read_script(DATA / "wlm.sql"))
+    trace, pool = synapse_sample()
     wlm.replay(trace, pool)
-    print("slider, ms:", {name: round(value, 1) for name, value in slider_times().items()})
+    print("slider, ms:", {name: round(value, 1) for name, value in slider_times(trace, pool).items()})
     seconds, advice = timed(
         lambda: wlm.advise(trace, pool, [wlm.Goal(user="dashboards", seconds=5)], progress=False)
     )

@@ -6,15 +6,14 @@ import wlmkit as wlm
 from wlmkit import doris, exasol
 
 from . import cases, peers
-from .measure import best_of, peak_bytes, timed
+from .measure import best_in_turn, best_of, peak_bytes, timed
 
 REQUESTS, CIW_REQUESTS, ROUNDS = 1_000_000, 50_000, 7
 
 
 def arrays(trace):
-    return (trace["submit"] - trace["submit"].min()).dt.total_seconds().to_numpy(), trace[
-        "duration"
-    ].to_numpy()
+    since_first = trace["submit"] - trace["submit"].min()
+    return since_first.dt.total_seconds().to_numpy(), trace["duration"].to_numpy()
 
 
 def agree(what, ours, theirs):
@@ -41,10 +40,7 @@ def main():
         "Exasol, sharing": (sharing, exasol.Database()),
     }
     jobs = {"Cimba": cimba} | {name: lambda pair=pair: wlm.replay(*pair) for name, pair in subjects.items()}
-    rounds = [
-        {name: timed(job)[0] for name, job in jobs.items()} for _ in range(ROUNDS)
-    ]  # in turn, to share noise
-    best = {name: min(times[name] for times in rounds) for name in jobs} | {"SimPy": simpy_seconds}
+    best = best_in_turn(ROUNDS, jobs) | {"SimPy": simpy_seconds}
     for name, seconds in best.items():
         memory = f"{peak_bytes(jobs[name]) / REQUESTS:4.0f} B/request" if name in subjects else ""
         print(f"{name:45}{REQUESTS / seconds / 1e6:6.2f} M/s {best['Cimba'] / seconds:6.2f}x Cimba {memory}")

@@ -1,96 +1,61 @@
-"""How fast exports are read, beside bare pandas. Run: python -m benchmarks.reading [ROWS]"""
-
-from __future__ import annotations
+"""How fast exports are read, beside bare pandas; and what the largest takes from file to summary."""
 
 import multiprocessing
-import sys
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
+import psutil
 
 import wlmkit as wlm
 
-from .measure import best_of
+from . import samples
+from .measure import best_in_turn, highest, timed
 
-STAMPS = ["submit_time", "start_time", "end_compile_time", "end_time"]
+REQUESTS, LARGEST, ROUNDS = 1_000_000, 10_000_000, 7
+DATES = {
+    "synapse": ["submit_time", "start_time", "end_compile_time", "end_time"],
+    "doris": ["time"],
+    "exasol": ["START_TIME", "STOP_TIME"],
+}
 
 
-def recording(rows: int, statements: int = 10_000, seed: int = 0) -> pd.DataFrame:
-    """A synthetic recording with ten requests a session. Its waits are drawn, not simulated."""
-    random = np.random.default_rng(seed)
-    submit = np.cumsum(random.exponential(0.3, rows))
-    wait, duration = random.exponential(0.5, rows), random.lognormal(0.5, 1, rows)
-    session = np.arange(rows) // 1000 * 100 + random.integers(0, 100, rows)
+def with_pandas(vendor, requests, *others):
+    """The same files, neither cleaned nor joined."""
+    return pd.read_csv(requests, parse_dates=DATES[vendor]), [pd.read_csv(path) for path in others]
 
-    def pick(codes: np.ndarray, names: list[str]) -> pd.Categorical:
-        return pd.Categorical.from_codes(codes % len(names), names)
 
-    sql = "SELECT region, SUM(amount)\nFROM sales JOIN stores ON store = id WHERE day = {} GROUP BY region"
-    return pd.DataFrame(
-        {
-            "submit": submit,
-            "start": submit + wait,
-            "end": submit + wait + duration,
-            "duration": duration,
-            "session_id": session,
-            "user": pick(session, [f"user{n}" for n in range(48)]),
-            "group": pick(session, [f"group{n}" for n in range(8)]),
-            "classifier": pick(session, [f"classifier{n}" for n in range(8)]),
-            "importance": pick(session, ["normal", "high"]),
-            "label": pick(session, ["dashboard", "load", "ad hoc"]),
-            "grant": 5.0,
-            "sql": pick(random.permutation(rows), [sql.format(n) for n in range(statements)]),
-        }
+def beside_pandas(vendor, distinct):
+    recording = samples.repeated(samples.SAMPLES[vendor]()[0], REQUESTS)
+    if distinct:
+        recording["sql"] = recording["sql"].astype(str) + " -- " + recording.index.astype(str)
+    with TemporaryDirectory() as folder:
+        paths = samples.export(vendor, recording, folder)
+        jobs = {"wlm.read": partial(wlm.read, *paths), "pandas": partial(with_pandas, vendor, *paths)}
+        size = sum(path.stat().st_size for path in paths)
+        return {"sessions": recording["session_id"].nunique(), "MB": size // 10**6} | best_in_turn(
+            ROUNDS, jobs
+        )
+
+
+def file_to_summary(paths):
+    """Seconds, and the peak of resident memory."""
+    process = psutil.Process()
+    return timed(lambda: highest(lambda: process.memory_info().rss, lambda: wlm.summary(wlm.read(*paths))))
+
+
+def main():
+    cases = [(vendor, sql) for vendor in samples.SAMPLES for sql in ("repeated SQL", "all-distinct SQL")]
+    table = pd.DataFrame([beside_pandas(v, sql != "repeated SQL") for v, sql in cases], pd.Index(cases))
+    print(table.assign(ratio=table["wlm.read"] / table["pandas"]).round(2), flush=True)
+    with (
+        TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh,
+    ):
+        paths = samples.export("synapse", samples.repeated(samples.synapse_sample()[0], LARGEST), folder)
+        seconds, peak = fresh.submit(file_to_summary, paths).result()
+        size = sum(path.stat().st_size for path in paths)
+    print(
+        f"{LARGEST:,} requests ({size / 1e9:.1f} GB) from file to summary: {seconds:.0f} s, {peak / 1e9:.1f} GB"
     )
-
-
-def make_export(
-    rows: int, folder: Path, vendor: str = "synapse", statements: int = 10_000, **how: Any
-) -> list[Path]:
-    """Write an export of so many requests. The first path holds the requests."""
-    return import_module(f"wlmkit.{vendor}.exports").write(recording(rows, statements), folder, **how)
-
-
-def against_pandas(paths: list[Path], repeats: int = 3, dates: list[str] = STAMPS) -> dict[str, float]:
-    """Seconds for `wlm.read` of all the files, and for `pandas.read_csv` of the requests alone."""
-    return {
-        "wlm.read": best_of(repeats, lambda: wlm.read(*paths)),
-        "pandas.read_csv": best_of(repeats, lambda: pd.read_csv(paths[0], parse_dates=dates)),
-    }
-
-
-def _summarise(paths: list[Path]) -> dict[str, float]:
-    import psutil  # comes with Jupyter
-
-    process, peak = psutil.Process(), 0
-    with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(best_of, 1, lambda: wlm.summary(wlm.read(*paths)))
-        while not job.done():
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
-    return {"seconds": job.result(), "peak_gb": peak / 1e9}
-
-
-def file_to_summary(paths: list[Path]) -> dict[str, float]:
-    """Seconds and peak resident memory, in a process of its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_summarise, paths).result()
-
-
-def main(rows: int = 1_000_000) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        paths = make_export(rows, Path(folder))
-        print(f"{rows:,} requests, {paths[0].stat().st_size / 1e6:,.0f} MB")
-        figures = file_to_summary(paths) | (against_pandas(paths) if rows <= 2_000_000 else {})
-    for name, figure in figures.items():
-        print(f"{name:>16} {figure:8.2f}")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

@@ -156,6 +156,9 @@ FORMS = {
         )
     ),
     "month names": lambda rows: as_csv(restamped(rows, lambda t: f"{t.day} Mar {t:%Y %H:%M:%S.%f}")),
+    "SQL Server's style 109": lambda rows: unquoted(
+        restamped(rows, lambda t: f"Mar {t.day:2} {t:%Y %I:%M:%S}:{millis(t)}{'AP'[t.hour > 11]}M")
+    ),
     "seven decimals and Z": lambda rows: as_csv(restamped(rows, lambda t: f"{t:%Y-%m-%dT%H:%M:%S.%f}0Z")),
     "offsets": lambda rows: as_csv(
         restamped(rows, lambda t: f"{t + pd.Timedelta(hours=2):%Y/%m/%d %H:%M:%S.%f} +02:00")

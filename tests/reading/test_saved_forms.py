@@ -145,3 +145,15 @@ def test_large_files_take_other_paths_to_the_same_result(save, monkeypatch, vend
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_scripts(save, encoding):
     assert wlm.read_script(save("-- größe\r\nGO\r\n".encode(encoding))) == "-- größe\nGO\n"
+
+
+@pytest.mark.parametrize("vendor", EXPORTS)
+def test_headers_written_as_words(save, vendor):
+    tidied = ([[title.replace("_", " ").title() for title in rows[0]], *rows[1:]] for rows in EXPORTS[vendor])
+    assert_frame_equal(wlm.read(*map(save, tidied)), wlm.read(*map(save, EXPORTS[vendor])))
+
+
+def test_sqlcmd_with_single_spaces_names_the_missing_option(save):
+    text = unquoted([REQUESTS[0], ["-" * len(title) for title in REQUESTS[0]], *REQUESTS[1:]], " ")
+    with pytest.raises(wlm.TraceError, match=r'sqlcmd -W.*-s ","'):
+        wlm.read(save(text))

@@ -133,6 +133,20 @@ def test_a_pool_from_its_catalog(tmp_path):
     )
 
 
+def test_whole_catalog_views_need_no_header(tmp_path):
+    made = "2026-03-02 08:00:00.003"
+    texts = {
+        "groups": f"1,smallrc,normal,0,100,3.00,3.00,0,0,{made},{made}\n"
+        f"13,g,normal,10,50,5.00,5.00,0,0,{made},{made}\n",
+        "classifiers": f"13,g,c,NULL,{made},{made},1\n",
+        "details": "13,membername,u\n13,wlm_label,night\n",
+    }
+    expected = pool(group("g", 10, 50, 5), classifier("c", "g", "u", "WLM_LABEL = 'night'"))
+    assert synapse.from_catalog("DW1000c", *saved(tmp_path, texts)) == expected
+    (stats,) = saved(tmp_path, {"stats": f"13,g,{made},7,0,2,0,10,50,5.00,5.00\n"})
+    assert synapse.verify_effective(expected, stats).agrees.tolist() == [True] * 4
+
+
 def test_classifiers_as_the_shipped_query_exports_them(tmp_path):
     names = ",".join(name + ESCAPED for name in ("name", "group_name", "classifier_value"))
     text = f"classifier_id,importance,is_enabled,classifier_type,{names}\n"

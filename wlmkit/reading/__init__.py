@@ -94,6 +94,7 @@ def read_table(
     expect: Collection[str] = (),
     whole: Collection[str] = (),
     names: Sequence[str] | None = None,
+    known: Sequence[Layout] = (),
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
@@ -101,11 +102,13 @@ def read_table(
 
     A column of numbers comes as integers, or as floats if it has decimals or gaps. All others, and ids of
     over 15 digits, come as text, with None where it is missing. `expect` lists headers that must be there,
-    which also picks a workbook's sheet. `names` is used only if the file has no header. In the columns
-    of `whole`, a point or comma can only set off thousands.
+    which also picks a workbook's sheet. `names` and the `known` layouts are used only if the file has no
+    header. In the columns of `whole`, a point or comma can only set off thousands.
     """
     layout = Layout("the table that is needed", [plain(name) for name in expect], whole=whole)
-    table = load(path, [layout], _checked(Options(decimal=decimal, encoding=encoding, names=names)))[0]
+    table = load(path, [layout, *known], _checked(Options(decimal=decimal, encoding=encoding, names=names)))[
+        0
+    ]
     return pd.DataFrame({column: _natural(table, column) for column in table.cells.column_names})
 
 

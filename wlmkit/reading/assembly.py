@@ -114,7 +114,7 @@ def in_order(frame: pd.DataFrame, tie_break: np.ndarray) -> pd.DataFrame:
     if not ((step < 0) | ((step == 0) & (np.diff(tie_break) < 0))).any():
         return frame
     order = np.lexsort((tie_break, submit))
-    taken = gather({name: partial(column.array.take, order) for name, column in frame.items()}, len(frame))
+    taken = gather({name: partial(column.values.take, order) for name, column in frame.items()}, len(frame))
     return pd.DataFrame(taken, copy=False)
 
 

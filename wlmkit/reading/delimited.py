@@ -15,7 +15,7 @@ from .layout import NULLS
 from .source import MAX_ROW_BYTES, Source
 
 _FURNITURE = re.compile(FURNITURE)
-_QUICK_BLOCK = 1 << 20  # stays in the processor's cache, but no row may be longer
+_QUICK_BLOCK = 2 << 20  # stays in the processor's cache, but no row may be longer
 
 
 def read(source: Source, header: Header) -> pa.Table:

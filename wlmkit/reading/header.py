@@ -58,7 +58,7 @@ class Header:
     @property
     def opening(self) -> list[str]:
         """The patterns of the first fields, which tell a row's first line from a line of SQL."""
-        names = list(takewhile(lambda name: name not in self.layout.free_text, self.names[:7]))
+        names = list(takewhile(lambda name: name not in self.layout.free_text, self.names[:-1][:7]))
         while names and names[-1] not in self.layout.shapes:
             names.pop()
         return [f"(?:{self.field(name)}){re.escape(self.separator)}" for name in names]
@@ -114,8 +114,8 @@ def find(lines: Sequence[str], layouts: Sequence[Layout], names: Sequence[str] |
         return header
     if not likeliest:
         raise TraceError(
-            "has no header, and its columns are in no known order. Export it with its header, "
-            "or give wlm.read the columns in names=[...]"
+            "has no header, and its columns are in no known order. Export it with its header (in SSMS, "
+            "Include column headers; in Exasol, WITH COLUMN NAMES), or for wlm.read pass names=[...]"
         )
     raise TraceError(_unknown(likeliest[0][2], layouts))
 

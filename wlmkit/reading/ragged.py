@@ -90,6 +90,11 @@ def _by_width(source: Source, header: Header, rows: pa.Array) -> dict[str, pa.Ar
     cells = _cells(rows, header)
     if cells.null_count:  # an editor changed the line ends inside the SQL, and so its length
         cells = pc.coalesce(cells, _cells(pc.replace_substring(rows, "\r\n", "\n"), header))
+    if cells.null_count and [end - begin for begin, end in header.spans] == [*map(len, header.printed or ())]:
+        raise source.error(
+            "has single spaces between its columns, as sqlcmd -W saves them, which cannot be told from the "
+            'spaces in values. Export it again with -s "," as well'
+        )
     _refuse_unless(cells.is_valid(), rows, source, header)
     columns = {name: pc.utf8_trim(cells.field(place), " ") for name, place in header.kept.items()}
     for name in set(header.layout.free_text) & set(columns):

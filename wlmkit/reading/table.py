@@ -131,6 +131,8 @@ class Table:
 
     def test(self, column: str, pattern: str) -> np.ndarray:
         """Which rows hold the pattern, in any case. A space in it stands for any run of blanks."""
+        if column not in self:
+            return np.zeros(len(self), bool)
         codes, values = self.distinct(column)
         values = pc.replace_substring_regex(values, r"[\s\pZ]+", " ")
         return np.append(matches(values, f"(?i){pattern}"), False)[codes]

@@ -217,7 +217,12 @@ def _in_a_repeated_hour(hours: np.ndarray) -> np.ndarray:
 
 def seconds(begin: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The span between timestamps, or between times given in seconds."""
-    return (end - begin) / SECOND if begin.dtype.kind == "M" else end - begin
+    if begin.dtype.kind != "M":
+        return end - begin
+    spans = (end - begin).astype(SECOND.dtype, copy=False)
+    counted = spans.view(np.int64) / 1e9  # several times quicker than dividing by a span
+    counted[np.isnat(spans)] = np.nan
+    return counted
 
 
 def later(moment: np.ndarray, span: np.ndarray) -> np.ndarray:

@@ -60,14 +60,15 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
 
 
 def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
-    outcome = _outcomes(table)
     measured = partial(_measured, table)
     columns = table.gather(
         table.jobs(table.text, _TEXTS)
         | {
-            "timing": lambda: _timing(table, outcome, notes),
+            "timing": lambda: _timing(table, notes),
             "request_id": lambda: _unless("NaN")(table.strings("query_id")).to_pandas(),
             "stmt_id": lambda: table.numbers("stmt_id"),
+            "slow": lambda: table.test("tag", "slow"),
+            "in_frontend": lambda: table.flags("handled_in_fe"),
         }
         | table.jobs(partial(table.long_text, change=_unescaped), {"sql": "stmt"})
         | table.jobs(partial(table.text, change=_unprefixed), {"user": "user"})
@@ -75,13 +76,11 @@ def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
         | table.jobs(measured, _AMOUNTS)
         | table.jobs(lambda header: measured(header) / 1000, {"cpu_seconds": "cpu_time_ms"})
     )
-    columns |= columns.pop("timing") | {
-        "outcome": assembly.outcomes(outcome),
-        "slow": table.test("tag", "slow"),
-    }
+    columns |= columns.pop("timing")
+    in_frontend = columns.pop("in_frontend")
     columns["arrival"] = np.where(columns["request_id"].isna(), columns["submit"].view(np.int64), 0)
     if "handled_in_fe" in table or "hit_sql_cache" in table:
-        columns["governed"] = ~table.flags("handled_in_fe") & (outcome != codes.CACHED)
+        columns["governed"] = ~in_frontend & (columns["outcome"].codes != codes.CACHED)
     return pd.DataFrame(columns, copy=False)
 
 
@@ -94,9 +93,9 @@ def _outcomes(table: Table) -> np.ndarray:
     return outcome
 
 
-def _timing(table: Table, outcome: np.ndarray, notes: list[str]) -> dict[str, Any]:
+def _timing(table: Table, notes: list[str]) -> dict[str, Any]:
     """`time` is the arrival, and `query_time` includes the queue."""
-    remedy = "Correct or remove the row"
+    outcome, remedy = _outcomes(table), "Correct or remove the row"
     latency = table.spans("query_time", 1000)
     table.refuse("query_time", np.isnan(latency), f"but each request needs one. {remedy}")
     if "logged" in table:
@@ -117,7 +116,7 @@ def _timing(table: Table, outcome: np.ndarray, notes: list[str]) -> dict[str, An
     columns = assembly.timing(submit, start, later(submit, latency))
     # The waits of those that failed in the queue would otherwise pass for all waits.
     columns["wait"][np.isnan(wait) & (~left_queue | np.isnan(wait).all())] = np.nan
-    return columns
+    return columns | {"outcome": assembly.outcomes(outcome)}
 
 
 def _measured(table: Table, column: str) -> np.ndarray:

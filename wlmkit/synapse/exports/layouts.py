@@ -23,6 +23,7 @@ STAMPS = ("submit_time", "start_time", "end_compile_time", "end_time")
 
 _USED = {*REQUEST_COLUMNS, "login_name"} - {"error_id", "database_id", "client_correlation_id"}
 _COUNT = optional(r"-?\d+")
+_IMPORTANCE = optional("low|below_normal|normal|above_normal|high")
 _IDS = {"request_id": r"QID\d+", "session_id": r"SID\d+"}
 _TIME = optional(rf"{STAMP}|\d\d?:\d\d\.\d")  # with Excel's mm:ss.0, so that it gets its own message
 _SESSION_SHAPES = {
@@ -49,7 +50,7 @@ REQUESTS = Layout(
         "error_id": optional(r"[\da-f-]{8,36}"),
         "database_id": _COUNT,
         "resource_class": optional(r"[^,;|\t\n\x1f()']+"),
-        "importance": optional("low|below_normal|normal|above_normal|high"),
+        "importance": _IMPORTANCE,
         "resource_allocation_percentage": optional(rf"{NUMBER}|\d+,\d\d"),
         "result_cache_hit": _COUNT,
     },
@@ -119,3 +120,41 @@ LOG_ANALYTICS = Layout(
 )
 
 LAYOUTS = (REQUESTS, SESSIONS, WAITS, STEPS, LOG_ANALYTICS)
+
+
+def _view(name: str, columns: str, **shapes: str) -> Layout:
+    order = _words(columns)
+    return Layout(name, order, orders=[order], shapes={order[0]: r"\d+", **shapes})
+
+
+LIMITS = _words("""
+    min_percentage_resource cap_percentage_resource request_min_resource_grant_percent
+    request_max_resource_grant_percent""")
+CATALOG_VIEWS = (
+    _view(
+        "sys.workload_management_workload_groups",
+        f"""group_id name importance {" ".join(LIMITS)} query_execution_timeout_sec query_wait_timeout_sec
+        create_time modify_time""",
+        importance=_IMPORTANCE,
+        create_time=_TIME,
+    ),
+    _view(
+        "sys.workload_management_workload_classifiers",
+        "classifier_id group_name name importance create_time modify_time is_enabled",
+        importance=_IMPORTANCE,
+        create_time=_TIME,
+        is_enabled="[01]|true|false",
+    ),
+    _view(
+        "sys.workload_management_workload_classifier_details",
+        "classifier_id classifier_type classifier_value",
+        classifier_type="membername|wlm_label|wlm_context|start_time|end_time",
+    ),
+)
+GROUP_STATISTICS = _view(
+    "sys.dm_workload_management_workload_groups_stats",
+    f"""group_id name statistics_start_time total_request_count total_shared_resource_requests
+    total_queued_request_count total_request_execution_timeouts
+    {" ".join(f"effective_{limit}" for limit in LIMITS)}""",
+    statistics_start_time=_TIME,
+)

@@ -7,6 +7,7 @@ row, and writes the characters that would break a row as %2C and the like.
 from collections.abc import Mapping
 
 from ...reading.layout import ESCAPED, ESCAPES
+from .layouts import LIMITS
 
 
 def _safe(expression: str) -> str:
@@ -47,13 +48,6 @@ def _named(**expressions: str) -> dict[str, str]:
     return {name + ESCAPED: _safe(expression) for name, expression in expressions.items()}
 
 
-_LIMITS = (
-    "min_percentage_resource",
-    "cap_percentage_resource",
-    "request_min_resource_grant_percent",
-    "request_max_resource_grant_percent",
-)
-
 QUERY = _query(
     "sys.dm_pdw_exec_requests AS r\n"
     "    LEFT JOIN sys.dm_pdw_exec_sessions AS s ON s.session_id = r.session_id\n"
@@ -83,7 +77,7 @@ CATALOG_QUERIES = {
         "sys.workload_management_workload_groups",
         _plain("group_id")
         | _texts("name")
-        | _plain("importance", *_LIMITS, "query_execution_timeout_sec")
+        | _plain("importance", *LIMITS, "query_execution_timeout_sec")
         | _times("create_time"),
     ),
     "classifiers.csv": _query(
@@ -107,6 +101,6 @@ CATALOG_QUERIES = {
     ),
     "effective.csv": _query(
         "sys.dm_workload_management_workload_groups_stats",
-        _texts("name") | _plain(*(f"effective_{name}" for name in _LIMITS)),
+        _texts("name") | _plain(*(f"effective_{name}" for name in LIMITS)),
     ),
 }
