@@ -56,6 +56,4 @@ def main():
         paths = samples.export("synapse", samples.repeated(samples.synapse_sample()[0], LARGEST), folder)
         seconds, peak = fresh.submit(file_to_summary, paths).result()
         size = sum(path.stat().st_size for path in paths)
-    print(
-        f"{LARGEST:,} requests ({size / 1e9:.1f} GB) from file to summary: {seconds:.0f} s, {peak / 1e9:.1f} GB"
-    )
+    print(f"{LARGEST:,} requests ({size / 1e9:.1f} GB) to summary: {seconds:.0f} s, {peak / 1e9:.1f} GB")

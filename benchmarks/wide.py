@@ -121,12 +121,17 @@ def jobs(requests, folder):
         yield f"replay: {name}", partial(wlm.replay, unusual, system)
 
 
+def user_seconds(job):
+    before = os.times().user
+    job()
+    return os.times().user - before
+
+
 def measured(job):
     """Peak memory, and the least wall and user-CPU seconds."""
     megabytes, times = peak_bytes(job) / 1e6, []  # this run also warms up
     while len(times) < MOST_RUNS and sum(wall for wall, _ in times) < QUICK_SECONDS:
-        user = os.times().user
-        times.append((timed(job)[0], os.times().user - user))
+        times.append(timed(partial(user_seconds, job)))
     wall, user = map(min, zip(*times, strict=True))
     return {"wall": wall, "user": user, "MB": megabytes}
 

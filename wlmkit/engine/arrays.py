@@ -14,8 +14,7 @@ NONE = -1
 
 # What a pass over the trace does.
 SIMULATE = 0
-MEASURE = 1  # requests take their given durations, and the work that they got through is noted
-FOLLOW = 2  # requests start when they were recorded as starting, and idle waiting is noted
+FOLLOW = 1  # requests start when they were recorded as starting, and idle waiting is noted
 
 
 def _table(whole: str, real: str = "") -> np.dtype:
@@ -53,6 +52,7 @@ ACCOUNT = _table("parent kills_largest", "limit reserved request_limit used")
 ENTRY = _table("filled_from last_used older newer")
 CACHE = _table("on idle_expiry emptied_at", "capacity_bytes hit_seconds fill_slowdown stored_bytes")
 TIMER = _table("key item")
+EVENT = np.dtype([("time", np.int64), ("request", np.int32), ("starts", np.bool_)], align=True)
 
 
 class Requests(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from . import caching, memory, sharing
 from .admission import dequeue, enqueue, hold_back, obstacle, release, revisit, settle_route, take
 from .agenda import ARRIVE, CANCEL, DEADLINE, END, GIVE_UP, KILL, START, TIMEOUT, after, schedule
-from .arrays import FOLLOW, NEVER, NO_TIME, NONE, SIMULATE, Admission, Requests, Results, Simulation
+from .arrays import FOLLOW, NEVER, NO_TIME, NONE, Admission, Requests, Results, Simulation
 from .codes import (
     CACHED,
     CANCELLED,
@@ -158,7 +158,7 @@ def begin(state: Any, sim: Simulation, route: Any, request: int, waited: bool) -
     slowed = route.share != NONE and sim.sharing.kind[request] != NONE
     if slowed:
         sharing.join(state, sim.sharing, route, request, work if kind == END else np.inf)
-    if kind == END and not (slowed and state.mode == SIMULATE):
+    if kind == END and not slowed:
         ends = after(state.now, work)
     # Only the first of these can happen. One that waited has its deadline already.
     if route.timeout < ends - state.now and route.timeout < NEVER:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .agenda import after
-from .arrays import MEASURE, Sharing
+from .arrays import Sharing
 from .codes import RUNNING
 from .compile import at, span, step
 from .dividing import divide
@@ -108,30 +108,43 @@ def _first_tag(tags: np.ndarray, entries: int) -> float:
 
 
 @step
-def join(state: Any, sharing: Sharing, route: Any, request: int, work: float) -> None:
+def enter(state: Any, sharing: Sharing, route: Any, request: int) -> int:
+    """Add its demand to its lane, whose position is returned."""
     share = sharing.shares[at(route.share)]
-    index = share.first_lane + sharing.kind[request]
-    lane, tags = sharing.lanes[at(index)], sharing.tags[at(index)]
-    _advance(lane, state.now)
-    _load(state, sharing, share, lane, request, 1)
-    sharing.progress[request] = lane.clock
-    if state.mode != MEASURE:
-        # Floats that are not negative sort as their bits do, so one kind of heap serves.
-        tag: Any = np.float64(abs(lane.clock + work)).view(np.int64)
-        lane.entries = push(tags, lane.entries, tag, request)
-        lane.next_tag = _first_tag(tags, lane.entries)
-        state.crowded |= lane.entries == len(tags)
+    index = at(share.first_lane + sharing.kind[request])
+    _advance(sharing.lanes[index], state.now)
+    _load(state, sharing, share, sharing.lanes[index], request, 1)
+    sharing.progress[request] = sharing.lanes[index].clock
+    return index
+
+
+@step
+def withdraw(state: Any, sharing: Sharing, route: Any, request: int) -> int:
+    """The reverse of `enter`, which leaves the work done meanwhile in `progress`."""
+    share = sharing.shares[at(route.share)]
+    index = at(share.first_lane + sharing.kind[request])
+    _advance(sharing.lanes[index], state.now)
+    sharing.progress[request] = sharing.lanes[index].clock - sharing.progress[request]
+    _load(state, sharing, share, sharing.lanes[index], request, -1)
+    return index
+
+
+@step
+def join(state: Any, sharing: Sharing, route: Any, request: int, work: float) -> None:
+    index = enter(state, sharing, route, request)
+    lane, tags = sharing.lanes[index], sharing.tags[index]
+    # Floats that are not negative sort as their bits do, so one kind of heap serves.
+    tag: Any = np.float64(abs(lane.clock + work)).view(np.int64)
+    lane.entries = push(tags, lane.entries, tag, request)
+    lane.next_tag = _first_tag(tags, lane.entries)
+    state.crowded |= lane.entries == len(tags)
 
 
 @step
 def leave(state: Any, sharing: Sharing, status: np.ndarray, route: Any, request: int) -> None:
     """If it was cut short, its tag stays in the heap until it comes to the top."""
-    share = sharing.shares[at(route.share)]
-    index = share.first_lane + sharing.kind[request]
-    lane, tags = sharing.lanes[at(index)], sharing.tags[at(index)]
-    _advance(lane, state.now)
-    sharing.progress[request] = lane.clock - sharing.progress[request]
-    _load(state, sharing, share, lane, request, -1)
+    index = withdraw(state, sharing, route, request)
+    lane, tags = sharing.lanes[index], sharing.tags[index]
     while lane.entries > 0 and status[at(tags[0].item)] != RUNNING:
         lane.entries = pop(tags, lane.entries)
     lane.next_tag = _first_tag(tags, lane.entries)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine import arrays, codes
-from ..engine.arrays import FOLLOW, NEVER, NO_TIME, NONE
+from ..engine.arrays import FOLLOW, NEVER, NO_TIME, NONE, SIMULATE
 from ..engine.compile import as_input
 from ..systems.plan import CacheRules
 from .load import Load
@@ -18,10 +18,6 @@ HANDOVER_SECONDS = 1.0
 
 def build(load: Load, rules: Rules, tables: Tables, mode: int) -> arrays.Simulation:
     count = len(load)
-    state = np.zeros(1, arrays.STATE)
-    state["mode"], state["ticks_per_second"] = mode, load.clock.ticks_per_second
-    state["tolerance"] = HANDOVER_SECONDS * load.clock.ticks_per_second
-    state["now"] = load.submit[0] if count else 0
     requests = arrays.Requests(
         route=as_input(None, np.int32),
         work=as_input(load.work),
@@ -54,18 +50,26 @@ def build(load: Load, rules: Rules, tables: Tables, mode: int) -> arrays.Simulat
         grant=np.zeros(count, np.int32),
         extra=np.zeros(count if elastic else 0, np.int32),
     )
-    sharing = _sharing(load, rules, tables)
+    sharing = sharing_of(load, rules, tables)
     memory = _memory(
         load.amounts("memory_bytes") if len(tables.accounts) and mode != FOLLOW else None, tables
     )
     timers = np.zeros(1024, arrays.TIMER)
     cache = _cache(load, next((cache for cache in rules.caches if cache), None))
     return arrays.Simulation(
-        state, timers, tables.routes, requests, results, admission, sharing, memory, cache
+        state_of(load, mode), timers, tables.routes, requests, results, admission, sharing, memory, cache
     )
 
 
-def _sharing(load: Load, rules: Rules, tables: Tables) -> arrays.Sharing:
+def state_of(load: Load, mode: int = SIMULATE) -> np.ndarray:
+    state = np.zeros(1, arrays.STATE)
+    state["mode"], state["ticks_per_second"], state["stretch"] = mode, load.clock.ticks_per_second, 1.0
+    state["tolerance"] = HANDOVER_SECONDS * load.clock.ticks_per_second
+    state["now"] = load.submit[0] if len(load) else 0
+    return state
+
+
+def sharing_of(load: Load, rules: Rules, tables: Tables) -> arrays.Sharing:
     """A lane for each share and each mix of resources that some request uses."""
     shares = [share for parts in rules.parts for share in parts.shares.values()]
     uses = {

@@ -70,9 +70,11 @@ class Recording:
         """The median of each statement's completed runs; NaN where it has none."""
         statement = self.load.codes("sql")
         lenders = (self.fate == codes.COMPLETED) & (statement >= 0)
-        lenders &= np.isin(statement, statement[self.fate != codes.COMPLETED])
+        needed = np.zeros(statement.max(initial=0) + 2, bool)
+        needed[statement[self.fate != codes.COMPLETED]] = True
+        lenders &= needed.take(statement)
         medians = pd.Series(seconds[lenders]).groupby(statement[lenders]).median()
-        return medians.reindex(statement).to_numpy()
+        return medians.reindex(range(len(needed))).to_numpy().take(statement)
 
     @cached_property
     def _turned_away(self) -> np.ndarray:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..engine import agenda, arrays, codes
-from ..engine.arrays import FOLLOW, NEVER, NO_TIME, SIMULATE
+from ..engine.arrays import FOLLOW, NEVER, SIMULATE
 from ..engine.compile import as_input
 from ..engine.entry import resume
-from ..systems.plan import Route
-from ..systems.schedule import Schedule, first_system
-from ..systems.system import System
+from ..systems.plan import CacheRules, Plan, Route
+from ..systems.schedule import Schedule
 from ..text.progress import progress_bar
 from .bundles import build
 from .load import Load
+from .phases import phases
 from .rules import Rules
 from .tables import Tables
 
@@ -60,101 +60,79 @@ def simulate(
     exponent: float = 1.0,
     stretches: list[float] | None = None,
 ) -> Outcome:
-    """`stretches` multiply the work under each system. Without them, `load.work` is what each request
-    really took, spilling and all."""
+    """`stretches` multiply the work under each system. Without them, `load.work` includes any spilling."""
     tables = Tables(rules.parts, load.clock.ticks_per_second)
     sim = build(load, rules, tables, mode)
     sim.sharing.pace["exponent"] = exponent
     if stretches is None:
         np.minimum(sim.routes["spill_slowdown"], 1.0, out=sim.routes["spill_slowdown"])
-    state, idle_phases = sim.state[0], 0
+    requests = [_requests_under(plan, sim, load, only=len(rules.plans) == 1) for plan in rules.plans]
+    state, in_force, oldest = sim.state[0], None, 0
+    # What still waits after the last arrival gets a week of daily changes in which to be let in.
+    patience = 14 * len(rules.system.changes) if isinstance(rules.system, Schedule) else 0
     with progress_bar("replaying", len(load), large=len(load) > 2_000_000) as bar:
-        for system, closed, until in _phases(load, rules.system):
+        for system, closed, until in phases(load, rules.system):
             if closed and not state["closed"] and mode != FOLLOW:
-                sim = _cancel_everything(sim)
+                sim, oldest = _cancel_everything(sim, oldest)
             state["closed"] = closed and mode != FOLLOW
-            state["stretch"] = stretches[system] if stretches else 1.0
-            sim = _switch(sim, load, rules, tables, system)
+            if system != in_force:
+                in_force, state["stretch"] = system, stretches[system] if stretches else 1.0
+                sim = sim._replace(requests=requests[system])
+                _switch(sim, tables, system, rules.caches[system])
             while not resume(sim, until, EVENTS_PER_CALL):
                 sim = _with_room(sim)
                 bar.update(state["cursor"] - bar.n)
             if state["cursor"] == len(load) and not state["timers"] and not state["running"]:
-                # What still waits gets a week of daily changes in which to be let in.
-                idle_phases += 1
-                if not tables.gates["queued"].any() or idle_phases > 14 * len(
-                    getattr(rules.system, "changes", ())
-                ):
+                patience -= 1
+                if patience < 0 or not tables.gates["queued"].any():
                     break
     np.putmask(sim.results.status, sim.results.status < 0, codes.UNFINISHED)
     return Outcome(load, rules, tables, sim)
 
 
-def _phases(load: Load, system: System) -> Iterator[tuple[int, bool, int]]:
-    """Each stretch of time: which system's rules apply, whether it is out of service, and when it ends."""
-    if not isinstance(system, Schedule) or not len(load):
-        yield 0, False, NEVER
-        return
-    systems, clock = system.systems, load.clock
-    changes = system.changes_from(clock.timestamp(load.submit[0]))
-    _, current = next(changes)
-    last, opens = current or first_system(system), NO_TIME
-    while True:
-        when, following = next(changes, (None, None))
-        ends = NEVER if when is None else min(clock.tick(when), NEVER)
-        if current is None or opens != NO_TIME:
-            yield systems.index(last), True, ends if current is None else min(opens, ends)
-        if current is not None and opens < ends:
-            yield systems.index(last), False, ends
-        if ends == NEVER:
-            return
-        downtime = None
-        if following is not None and following != current:
-            downtime = following.resume_time if current is None else following.downtime(current)
-        if downtime is not None:
-            opens = ends + round(downtime * clock.ticks_per_second)
-        elif opens <= ends:
-            opens = NO_TIME
-        current, last = following, following or last
+def _requests_under(plan: Plan, sim: arrays.Simulation, load: Load, only: bool) -> arrays.Requests:
+    # With one system, the copy that the loop writes to can be read as well.
+    route = sim.results.route if only else load.sort(plan.routes.codes)
+    killed_at = None if sim.state[0]["mode"] == FOLLOW else load.sort(plan.killed_at)
+    return sim.requests._replace(route=as_input(route, np.int32), killed_at=as_input(killed_at))
 
 
-def _switch(
-    sim: arrays.Simulation, load: Load, rules: Rules, tables: Tables, system: int
-) -> arrays.Simulation:
+def _switch(sim: arrays.Simulation, tables: Tables, system: int, cache: CacheRules | None) -> None:
     """Bring one system's rules into force."""
-    state, plan, cache = sim.state[0], rules.plans[system], rules.caches[system]
-    if len(sim.requests.route) and state["route_offset"] == tables.first_route[system]:
-        return sim
+    state = sim.state[0]
     tables.switch_to(system)
     state["route_offset"] = tables.first_route[system]
     waiting = np.flatnonzero(tables.gates["queued"])
     tables.gates["dirty"] = tables.gates["queued"] > 0
     sim.admission.dirty[: len(waiting)], state["dirty"] = waiting, len(waiting)
-    sim.sharing.pace[["switched", "changed"]] = len(sim.sharing.kind) > 0
+    sim.sharing.pace["switched"] = sim.sharing.pace["changed"] = len(sim.sharing.kind) > 0
     settings = sim.cache.rules[0]
     if (cache is not None) != settings["on"]:
         settings["on"], settings["emptied_at"] = cache is not None, state["now"]
     if cache:
-        settings["idle_expiry"] = min(cache.idle_expiry * load.clock.ticks_per_second, NEVER)
+        settings["idle_expiry"] = min(cache.idle_expiry * state["ticks_per_second"], NEVER)
         for name in ("capacity_bytes", "hit_seconds", "fill_slowdown"):
             settings[name] = getattr(cache, name)
-    # With one system, the copy that the loop writes to can be read as well.
-    route = sim.results.route if len(rules.plans) == 1 else load.sort(plan.routes.codes)
-    killed_at = None if state["mode"] == FOLLOW else load.sort(plan.killed_at)
-    return sim._replace(
-        requests=sim.requests._replace(route=as_input(route, np.int32), killed_at=as_input(killed_at))
-    )
 
 
-def _cancel_everything(sim: arrays.Simulation) -> arrays.Simulation:
-    state = sim.state[0]
-    if not state["running"] and not sim.admission.gates["queued"].any():
-        return sim
-    active = np.flatnonzero((sim.results.status == codes.QUEUED) | (sim.results.status == codes.RUNNING))
-    cancels = np.zeros(len(active), arrays.TIMER)
+def _cancel_everything(sim: arrays.Simulation, oldest: int) -> tuple[arrays.Simulation, int]:
+    """Every request before `oldest` has ended. Its new value is returned, so that no pause scans them all."""
+    state, status = sim.state[0], sim.results.status
+    count, width = state["running"] + sim.admission.gates["queued"].sum(), 1024
+    if not count:
+        return sim, oldest
+    while True:
+        window = status[oldest : oldest + width]
+        active = oldest + np.flatnonzero((window == codes.QUEUED) | (window == codes.RUNNING))
+        if len(active) == count or oldest + width >= len(status):
+            break
+        width *= 2
+    cancels = np.zeros(count, arrays.TIMER)
     cancels["key"], cancels["item"] = state["now"], agenda.CANCEL << agenda.KIND_SHIFT | active
     timers = np.concatenate([sim.timers[: state["timers"]], cancels])
     state["timers"] = len(timers)
-    return sim._replace(timers=timers[np.lexsort((timers["item"], timers["key"]))])  # sorted is a heap
+    heap = timers[np.lexsort((timers["item"], timers["key"]))]  # sorted is a heap
+    return sim._replace(timers=heap), oldest + int((window < 0).argmax())
 
 
 def _with_room(sim: arrays.Simulation) -> arrays.Simulation:

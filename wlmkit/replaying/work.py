@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from ..engine import codes
-from ..engine.arrays import MEASURE, NO_TIME
+from ..engine.arrays import NO_TIME
 from ..systems.schedule import first_system, systems_of
 from ..systems.system import System
 from .calibration import Contention
 from .load import Load
+from .meter import Meter
 from .recording import Recording
 from .run_frame import spans
-from .simulation import simulate
 
 MAX_PASSES = 25
 SETTLED = 1e-3
@@ -45,7 +45,7 @@ class Alone:
 
 
 def _rate(total: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    return np.divide(total, seconds, out=total * 0.0, where=seconds > 0)
+    return total / np.where(seconds > 0, seconds, np.inf)
 
 
 def _logged_cpu(load: Load, system: System) -> np.ndarray | None:
@@ -75,7 +75,7 @@ class Work:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.load = recording, recording.load
         self.system = first_system(recording.system)
-        self.ran = spans(recording.baseline)[1]
+        self.ran = spans(recording.baseline)[1].copy()  # and not the two other rows
         self._cut = self.ran < recording.baseline.load.work - recording.tick * 0.75
         # One that the baseline cut shorter than the recording did keeps its recorded duration.
         self._credited = np.where(self._cut, np.maximum(self.ran, self.load.work), self.ran)
@@ -91,13 +91,19 @@ class Work:
 
     def _measure(self, demands: Demands, exponent: float) -> np.ndarray:
         """What each request got through in the baseline, as seconds at full speed."""
-        recording = self.recording
-        load = replace(recording.baseline.load, **demands._asdict())
-        progress = simulate(load, recording.rules, MEASURE, exponent).sim.sharing.progress
-        if not len(progress):
+        progress = self._meter.progress(replace(self.load, **demands._asdict()), exponent)
+        if progress is None:
             return self._credited
-        measured = progress * recording.tick * _rate(self._credited, self.ran)
-        return np.where((self.ran > 0) & (progress >= 0), measured, self._credited)
+        progress *= self._seconds_per_tick
+        return np.where(progress >= 0, progress, self._credited)
+
+    @cached_property
+    def _meter(self) -> Meter:
+        return Meter(self.recording.baseline)
+
+    @cached_property
+    def _seconds_per_tick(self) -> np.ndarray:
+        return self.recording.tick * _rate(self._credited, self.ran)
 
     def _cpu_under(self, contention: Contention) -> np.ndarray:
         cpu = np.full(len(self.load), 1 / contention.knee)
@@ -125,8 +131,9 @@ class Work:
 
     def _refine(self, demands: Demands, exponent: float) -> tuple[Demands, np.ndarray]:
         """A logged total gives a rate only once the time alone is known, and that depends on the rates.
-        Taking them in turn corrects a guess wherever a request ran uncontended, and keeps it where it never
-        did."""
+
+        Taking them in turn corrects a guess wherever a request ran uncontended, and keeps it elsewhere.
+        """
         logged = self.cpu_source == "logged"
         shares = (share for parts in self.recording.rules.parts for share in parts.shares.values())
         throttled = any(min(share.read_limit, share.remote_read_limit) < np.inf for share in shares)
