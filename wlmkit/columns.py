@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .errors import TraceError
+from .strings import arrow_text
 
 T = TypeVar("T")
 
@@ -98,6 +100,10 @@ class Columns:
         self.origin: Columns | None = None  # the recording that a changed workload was made from
         self._memo: dict[Hashable, Any] = {}
 
+    @classmethod
+    def of(cls, trace: Trace) -> Columns:
+        return trace if isinstance(trace, Columns) else cls(trace)
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -118,6 +124,19 @@ class Columns:
         if name not in self or not len(self):
             return Factor.constant(None, len(self))
         return self.memo(("factor", name), lambda: Factor.of(self.frame[name]))
+
+    def codes(self, name: str) -> np.ndarray:
+        """Equal values have equal codes; -1 where missing. For a column with too many values to list."""
+        return self._encoded(name)[0] if name in self else np.full(len(self), -1, np.int32)
+
+    def _encoded(self, name: str) -> tuple[np.ndarray, Any]:
+        return self.memo(("encoded", name), lambda: encode(self.frame[name]))
+
+    @property
+    def statements(self) -> pa.Array:
+        """The distinct texts that `codes("sql")` stand for."""
+        texts = self._encoded("sql")[1] if "sql" in self else []
+        return self.memo("statements", lambda: arrow_text(pd.array(texts, "string[pyarrow]")))
 
     def numbers(self, name: str) -> np.ndarray | None:
         """The column as floats, NaN where missing; None if the trace lacks it."""
@@ -145,3 +164,6 @@ class Columns:
             raise TraceError(
                 f"row {self.frame.index[row]}: {name} is {self.frame[name].iloc[row]}, but {rule}{others}"
             )
+
+
+Trace: TypeAlias = pd.DataFrame | Columns

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
 import pandas as pd
 
 from ..engine import codes
@@ -16,9 +15,10 @@ from ..metrics.tables import moved_groups
 from ..replaying.calibration import Contention, Outlook
 from ..replaying.replayer import Change, Replayer
 from ..replaying.simulation import Outcome
-from ..systems.schedule import first_system, systems_of
+from ..systems.schedule import first_system
 from ..systems.system import System
 from ..text.display import Block, Readable, counted
+from .grants import lowered_grants
 from .trust import Fidelity
 
 
@@ -66,8 +66,11 @@ def prediction_of(
     if isinstance(by, str) and by == "group" and (moved := moved_groups([study.baseline, run])) is not None:
         by = moved
     now, after = summary(study.baseline, by, percentiles), summary(run, by, percentiles)
-    corners = (study.replay(what_if, change, *corner) for corner in scenarios(study, what_if))
-    spread = pd.concat([after[measure], *(summary(c, by, percentiles)[measure] for c in corners)], axis=1)
+    corners = (
+        summary(study.replay(what_if, change, *corner), by, percentiles)
+        for corner in scenarios(study, what_if)
+    )
+    spread = pd.concat([figures[measure] for figures in (after, *corners)], axis=1)
     table = pd.DataFrame(
         {
             "requests": after["requests"],
@@ -94,38 +97,21 @@ def _bounded_completions(study: Replayer, outcome: Outcome) -> int:
     return int((bounded & (outcome.results.status == codes.COMPLETED) & (before != codes.COMPLETED)).sum())
 
 
-def lowered_grants(before: Outcome, after: Outcome) -> np.ndarray:
-    """The requests whose least or greatest possible memory grant falls, in GB."""
-    lowered = np.zeros(len(before.load), bool)
-    for old, new in zip(_grants_gb(before), _grants_gb(after), strict=True):
-        lowered |= new < old * (1 - 1e-3)
-    return lowered
-
-
-def _grants_gb(outcome: Outcome) -> list[np.ndarray]:
-    memory = outcome.by_system([system.memory_gb or np.nan for system in systems_of(outcome.rules.system)])
-    return [percent * memory / 100 for percent in outcome.grant_range()]
-
-
 def _notes(study: Replayer, outcome: Outcome, bounded: int, more_failures: int) -> Iterator[str]:
     what_if, before = outcome.rules.system, study.baseline_outcome
     if more_failures > 0:
         yield f"{counted(more_failures, 'more request')} would fail. Latency counts only those that succeed."
     if bounded:
         yield (
-            f"This is optimistic: {counted(bounded)} that did not run to the end in the recording "
-            "would now, and "
-            "no completed repeat shows how long that takes. "
+            f"This is optimistic: {counted(bounded)} that did not run to the end in the recording would now, "
+            "and no completed repeat shows how long that takes. "
             "Each is given only the time that it was seen to run."
         )
-    lowered = lowered_grants(before, outcome)
-    if lowered.any():
-        old, new = (_grants_gb(one)[0][lowered] for one in (before, outcome))
-        worst = int((new / old).argmin())
+    if lowered := lowered_grants(before, outcome):
         yield (
-            f"This lowers the memory grant of {counted(int(lowered.sum()))}, "
-            f"at worst from {old[worst]:.3g} GB to "
-            f"{new[worst]:.3g} GB. They may spill, and loads may fail, which a trace cannot show."
+            f"This lowers the memory grant of {counted(lowered.requests)}, at worst from "
+            f"{lowered.before_gb:.3g} GB to {lowered.after_gb:.3g} GB. "
+            "They may spill, and loads may fail, which a trace cannot show."
         )
     if type(first_system(what_if)) is not type(first_system(study.system)):
         yield (

@@ -16,12 +16,14 @@ from ..replaying.calibration import Contention, Outlook
 from ..replaying.run_frame import spans
 from ..systems.system import Setting, System
 from ..text.display import longer
-from .prediction import lowered_grants
+from .grants import lowered_grants
 from .study import Study
 
 NOTICEABLE = 0.05
 # A user is unlike the rest of their group when their mean run times differ by this factor.
 UNLIKE = 3.0
+# A longer trace is searched on its worst stretch of this many requests.
+SEARCH_REQUESTS = 30_000
 
 
 class Trial:
@@ -54,6 +56,10 @@ class Bench:
     def users(self) -> list[str | None]:
         return self.load.trace.factor("user").values
 
+    def within(self, stretch: slice) -> Bench:
+        """The same for consecutive requests of a long trace, to search on."""
+        return Bench(Study(self.load.rows(stretch), self.study.system, self.study.calibration))
+
     def by_group(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.group, values, len(self.groups))
 
@@ -74,12 +80,11 @@ class Bench:
         return self.by_group(self.baseline.failed)
 
     def lowers_grants(self, trial: Trial) -> bool:
-        return bool(lowered_grants(self.baseline.outcome, trial.outcome).any())
+        return lowered_grants(self.baseline.outcome, trial.outcome) is not None
 
     @cached_property
     def _payers(self) -> tuple[np.ndarray, list[str]]:
-        """Groups; but users of very different weight who share one are told apart, or the heavier would hide
-        what happens to the lighter."""
+        """Groups, split where a heavy user would hide what happens to a light one."""
         payer, names = self.group.copy(), [str(name) for name in self.groups]
         cells, pairs = pd.factorize(self.group * np.int64(len(self.users)) + self.user)
         requests, seconds = np.bincount(cells), np.bincount(cells, self.baseline.duration)

@@ -66,7 +66,7 @@ class _Score:
         grant = self.recording.load.numbers("grant")
         if grant is None:
             return np.zeros(len(self.scored), bool)
-        least, most = self.outcome.grant_range()
+        least, most = self.outcome.grants_by_route().T.take(self.outcome.results.route, 1, mode="wrap")
         return (grant > 0) & ((grant < least - 0.06) | (grant > most + 0.06))
 
     def badness(self) -> float:

@@ -73,6 +73,8 @@ class Run(Columns):
     def text(self, name: str) -> pa.Array:
         if name not in self:
             return pa.nulls(len(self), pa.large_string())
+        if isinstance(self.frame[name].dtype, pd.StringDtype):
+            return arrow_text(self.frame[name])
         codes, values = encode(self.frame[name])
         return arrow_text(pd.Index(values).astype(str)).take(pa.array(codes, mask=codes < 0))
 
@@ -139,11 +141,21 @@ def csv_lines(columns: Mapping[str, Any], null: str) -> Iterator[pa.Array]:
         for values in columns.values():
             constant = values is None or isinstance(values, str)
             text = as_text(values if constant else values[begin : begin + _BATCH_ROWS])
-            quoted = pc.match_substring_regex(text, '[",\r\n]')
-            if not constant and pc.any(quoted).as_py():
+            if not constant and _may_need_quotes(text):
+                quoted = pc.match_substring_regex(text, '[",\r\n]')
                 text = pc.if_else(quoted, join('"', pc.replace_substring(text, '"', '""'), '"'), text)
             fields.append(pc.coalesce(text, as_text(null)))
         yield join(pc.binary_join_element_wise(*fields, as_text(",")), "\r\n")
+
+
+def _may_need_quotes(text: pa.Array) -> bool:
+    """Searching all of its bytes at once is far quicker than searching each value."""
+    joined = _end_to_end(text.drop_null()).to_pybytes()
+    return any(character in joined for character in b'",\r\n')
+
+
+def _end_to_end(text: pa.Array) -> pa.Buffer:
+    return pc.binary_join(pa.LargeListArray.from_arrays([0, len(text)], text), as_text(""))[0].as_buffer()
 
 
 def save(folder: FilePath, files: Mapping[str, Iterator[pa.Array]]) -> list[Path]:
@@ -154,6 +166,5 @@ def save(folder: FilePath, files: Mapping[str, Iterator[pa.Array]]) -> list[Path
         for path, batches in zip(paths, files.values(), strict=True):
             with stack.enter_context(replacing(path)).open("wb") as file:
                 for lines in batches:
-                    whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-                    file.write(pc.binary_join(whole, as_text(""))[0].as_buffer())
+                    file.write(_end_to_end(lines))
     return paths

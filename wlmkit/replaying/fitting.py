@@ -12,7 +12,7 @@ from ..engine import codes
 from ..errors import TraceError
 from ..systems.schedule import Schedule, first_system
 from .calibration import FREE, ONE_AT_FULL_SPEED, PRIOR, Calibration, Contention, Scaling
-from .load import load_of
+from .load import heaviest_stretch, load_of
 from .recording import Recording
 from .work import Work
 
@@ -36,7 +36,7 @@ class _Repeats:
     def __init__(self, recording: Recording) -> None:
         load = recording.load
         if len(load) > SAMPLE_SIZE:
-            busiest = load.heaviest_stretch(np.log1p(load.work), SAMPLE_SIZE)
+            busiest = load.rows(heaviest_stretch(np.log1p(load.work), SAMPLE_SIZE))
             recording = Recording(load_of(busiest), recording.system)
         self.work, load, baseline = Work(recording), recording.load, recording.baseline
         shares = baseline.by_route(lambda route: route.share is not None, bool) & (

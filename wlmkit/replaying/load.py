@@ -8,7 +8,7 @@ from typing import overload
 import numpy as np
 import pandas as pd
 
-from ..columns import Columns, encode
+from ..columns import Columns
 from ..engine.arrays import NO_TIME, NONE
 from ..engine.codes import COMPLETED, OUTCOMES
 from ..engine.compile import kernel
@@ -61,11 +61,9 @@ class Load:
         restored[self.order] = values
         return restored
 
-    def heaviest_stretch(self, weight: np.ndarray, length: int) -> pd.DataFrame:
-        """The trace's rows for the `length` consecutive requests whose weights add up to most."""
-        total = np.concatenate([[0.0], weight.cumsum()])
-        first = int((total[length:] - total[:-length]).argmax())
-        return self.trace.frame.take(self.sort(np.arange(len(self)))[first : first + length])
+    def rows(self, stretch: slice) -> pd.DataFrame:
+        """The trace's rows for consecutive requests."""
+        return self.trace.frame.iloc[stretch if self.order is None else self.order[stretch]]
 
     def numbers(self, name: str) -> np.ndarray | None:
         return self.sort(self.trace.numbers(name))
@@ -81,9 +79,14 @@ class Load:
 
     def codes(self, name: str) -> np.ndarray:
         """Equal values have equal codes; -1 where missing."""
-        if name not in self.trace:
-            return np.full(len(self), NONE, np.int32)
-        return self.trace.memo(("codes", name), lambda: self.sort(encode(self.trace.frame[name])[0]))
+        return self.trace.memo(("sorted codes", name), lambda: self.sort(self.trace.codes(name)))
+
+
+def heaviest_stretch(weight: np.ndarray, length: int) -> slice:
+    """The `length` consecutive requests whose weights add up to most."""
+    total = np.concatenate([[0.0], weight.cumsum()])
+    first = int((total[length:] - total[:-length]).argmax())
+    return slice(first, first + length)
 
 
 def load_of(frame: pd.DataFrame) -> Load:

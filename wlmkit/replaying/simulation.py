@@ -42,11 +42,12 @@ class Outcome:
         values = np.array([attribute(route) for route in self.tables.routes_in_order], dtype)
         return values.take(self.results.route, mode="wrap")  # a cache hit's route is the twin of its own
 
-    def grant_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and greatest percent that each request's quota grants; NaN without one."""
-        least = self.by_route(lambda r: r.quota.size * r.quota.percent_per_unit if r.quota else np.nan)
-        most = self.by_route(lambda r: r.quota.max_size * r.quota.percent_per_unit if r.quota else np.nan)
-        return least, np.maximum(least, most)
+    def grants_by_route(self) -> np.ndarray:
+        """The least and greatest percent that each route's quota grants; NaN without one."""
+        quotas = (route.quota for route in self.tables.routes_in_order)
+        rows = [(q.size, max(q.size, q.max_size), q.percent_per_unit) if q else (np.nan,) * 3 for q in quotas]
+        table = np.array(rows, float).reshape(-1, 3)
+        return table[:, :2] * table[:, 2:]
 
     def by_system(self, values: list[Any]) -> np.ndarray:
         """For each request, the value of the system that it arrived under."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ..columns import Columns
+from ..columns import Columns, Trace
 from .plan import CacheRules, Plan
 
 Lever = Literal[
@@ -68,6 +68,10 @@ class System(ABC):
     @abstractmethod
     def to_sql(self, since: Self | None = None) -> str:
         """The script that builds this system, or turns `since` into it."""
+
+    def rollback(self, what_if: Self, trace: Trace) -> str:
+        """The script that undoes `what_if`, given that the trace ran on this system."""
+        return self.to_sql(since=what_if)
 
     @abstractmethod
     def classify(self, trace: pd.DataFrame) -> pd.DataFrame:

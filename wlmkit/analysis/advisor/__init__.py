@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import get_args
@@ -12,11 +12,12 @@ import pandas as pd
 
 from ...errors import ConfigError, TraceError
 from ...replaying.calibration import Calibration
+from ...replaying.load import heaviest_stretch
 from ...systems.system import Lever, System
 from ...text.progress import progress_bar
 from ..study import Study
-from ..trials import Bench
-from .advice import Advice, frontier, goal_table, verdict
+from ..trials import SEARCH_REQUESTS, Bench
+from .advice import Advice, Assessor
 from .goals import Goal, Yardstick
 from .moves import Options
 from .search import OutOfBudget, Search
@@ -24,8 +25,6 @@ from .search import OutOfBudget, Search
 __all__ = ["Advice", "Goal", "advise"]
 
 LEVERS = (*get_args(Lever), "routing")
-# A longer trace is searched on its worst stretch of this many requests.
-SEARCH_REQUESTS = 30_000
 
 
 def advise(
@@ -43,9 +42,8 @@ def advise(
 ) -> Advice:
     """The cheapest configuration found that meets the goals, or the nearest if none does.
 
-    A smaller size may slow requests without a goal by `max_slowdown` at most.
-    `levers` limits what may change, and `budget` the configurations tried. An interrupt ends the search
-    early.
+    A smaller size may slow requests without a goal by `max_slowdown` at most. `levers` limits what may
+    change, and `budget` the configurations tried. An interrupt ends the search early.
     """
     goals = [goals] if isinstance(goals, Goal) else list(goals)
     if not goals:
@@ -54,7 +52,7 @@ def advise(
         raise ConfigError(f"{unknown.pop()!r} is not a lever; choose from {', '.join(LEVERS)}")
     bench = Bench(Study(trace, system, calibration))
     yardsticks = [Yardstick(bench, goal) for goal in goals]
-    notes: list[str] = []
+    assessor = Assessor(bench, yardsticks)
     searches: list[Search] = []
     with progress_bar("searching", budget, large=progress is True) as bar:
 
@@ -66,7 +64,7 @@ def advise(
         options = Options(levers, allow_smaller_grants, max_slowdown, budget, seed, on_trial)
         searches.append(Search(_worst_stretch(bench, yardsticks), goals, "search", options))
         stopped = _run(searches[0])
-        checked = goal_table(bench, yardsticks, _found(searches[0], system))
+        checked = assessor.goals(_found(searches[0], system))
         passed = checked["met"].all() and not (checked["held_out"] > checked["target"] + 1e-6).any()
         claimed = searches[0].best is not None and not searches[0].best.shortfall
         if claimed and not passed and not stopped:
@@ -76,41 +74,37 @@ def advise(
             stopped = _run(searches[1])
     search = searches[-1]
     best = _found(search, system)
-    table = goal_table(bench, yardsticks, best)
+    table, prediction = assessor.goals(best), bench.study.predict(best)
+    return Advice(
+        system=best,
+        sql=best.to_sql(since=system),
+        rollback=system.rollback(best, bench.load.trace),
+        meets_goals=bool(table["met"].all()),
+        verdict=assessor.verdict(best),
+        goals=table.assign(held_out=np.nan) if search.part == "all" else table,
+        prediction=prediction,
+        frontier=assessor.frontier(search.frontier()),
+        notes=(*_notes(search, stopped), *prediction.notes),
+    )
+
+
+def _notes(search: Search, stopped: str | None) -> Iterator[str]:
     if search.part == "all":
-        table["held_out"] = np.nan
-        notes.append(
-            "The first answer missed a goal on the held-out requests, "
-            "so this one was fitted to the whole trace. "
-            "Check it on another export."
+        yield (
+            "The first answer missed a goal on the held-out requests, so this one was fitted to the whole "
+            "trace. Check it on another export."
         )
     if stopped:
-        notes.append(f"The search {stopped}; this is the best so far.")
+        yield f"The search {stopped}; this is the best so far."
     if search.bench.first_refusal:
-        notes.append(f"Some changes could not be tried: {search.bench.first_refusal}")
+        yield f"Some changes could not be tried: {search.bench.first_refusal}"
     if search.sizes_that_lower_grants:
-        notes.append(
-            "A smaller size was ruled out because it lowers memory grants; see allow_smaller_grants."
-        )
+        yield "A smaller size was ruled out because it lowers memory grants; see allow_smaller_grants."
     if search.sizes_that_slow_others:
-        notes.append(
-            "A cheaper configuration meets the goals, "
-            f"but makes other requests more than {max_slowdown:g} times "
-            "as slow; see max_slowdown."
+        yield (
+            "A cheaper configuration meets the goals, but makes other requests more than "
+            f"{search.options.max_slowdown:g} times as slow; see max_slowdown."
         )
-    prediction, meets = bench.study.predict(best), bool(table["met"].all())
-    sizes = frontier(bench, yardsticks, search.frontier())
-    scripts = (best.to_sql(since=system), system.to_sql(since=best))
-    return Advice(
-        best,
-        *scripts,
-        meets,
-        verdict(bench, best, table),
-        table,
-        prediction,
-        sizes,
-        (*notes, *prediction.notes),
-    )
 
 
 def _run(search: Search) -> str | None:
@@ -129,15 +123,14 @@ def _found(search: Search, system: System) -> System:
 
 
 def _worst_stretch(bench: Bench, yardsticks: list[Yardstick]) -> Bench:
-    study, count = bench.study, len(bench.load)
+    count = len(bench.load)
     if count <= SEARCH_REQUESTS:
         return bench
     trouble = np.zeros(count)
     for stick in yardsticks:
         latency = np.nan_to_num(bench.baseline.latency[stick.rows])
         trouble[stick.rows] += latency / max(latency.sum(), 1e-9)
-    worst = bench.load.heaviest_stretch(trouble, SEARCH_REQUESTS)
-    stretch = Bench(Study(worst, study.system, study.calibration))
+    stretch = bench.within(heaviest_stretch(trouble, SEARCH_REQUESTS))
     with suppress(TraceError):  # a goal has no request there
         if all(len(Yardstick(stretch, stick.goal).rows) for stick in yardsticks):
             return stretch

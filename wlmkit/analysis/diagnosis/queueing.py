@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,11 +64,11 @@ class _Wait:
         rows = (who or self.victim).rows
         waits = self.lost[rows & self.waited]
         evidence = (
-            f"{counted(len(waits))} of {int(rows.sum()):,} queued, "
-            f"for {span(waits.mean())} on average and up to "
-            f"{span(waits.max())}. {why}"
+            f"{counted(len(waits))} of {int(rows.sum()):,} queued, for {span(waits.mean())} on average "
+            f"and up to {span(waits.max())}. {why}"
         )
-        return Symptom(Finding(kind, title, evidence, float(waits.sum()), self.victim.group), rows, turns)
+        finding = Finding(kind, title, evidence, float(waits.sum()), self.victim.group)
+        return Symptom(finding, rows, self.lost[rows], turns)
 
     def holding(self, rows: np.ndarray) -> str:
         amount = self.held[rows].sum()
@@ -125,7 +126,7 @@ class _Wait:
             owner.turns(self.bench, ("timeout",), -1),
             Party(self.victim.group, rest, self.victim.main_user),
         )
-        return Symptom(symptom.finding, symptom.sufferers, symptom.turns, self.scene.runaways)
+        return replace(symptom, cuts_short=self.scene.runaways)
 
     def _starvation(self) -> Symptom | None:
         scene, rank = self.scene, self.outcome.by_route(lambda route: route.rank)
@@ -147,9 +148,8 @@ class _Wait:
                 return self.symptom(
                     kind,
                     f"{self.victim.name} is starved by a stream of {adjective} requests",
-                    f"Up to {counted(int(passed.max()), 'later request')} started ahead of one that "
-                    "was waiting. "
-                    "Waiting longer gives a request no priority.",
+                    f"Up to {counted(int(passed.max()), 'later request')} started ahead of one that was "
+                    "waiting. Waiting longer gives a request no priority.",
                     self.victim.turns(self.bench, HELP, 1),
                 )
         return None

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
+from ...replaying.load import heaviest_stretch
 from ...systems.system import Lever, System
 from ...text.display import counted
 from ...text.wording import span
-from ..trials import Bench, Trial, isolated, turned
+from ..trials import SEARCH_REQUESTS, Bench, Trial, isolated, turned
 from .findings import Finding
 
 # A failure counts as the time that it took, and this much more for noticing and trying again.
 FAILURE_SECONDS = 60.0
 MIN_RELIEF = 0.2  # a fix wins back at least this part of the time lost
 HARM_WEIGHT = 0.25  # doubling another group's latency is worth this part of the time lost
+LONG_TRACE = 3 * SEARCH_REQUESTS
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Turn:
 class Symptom:
     finding: Finding  # as yet without a fix
     sufferers: np.ndarray  # a mask of requests
+    losses: np.ndarray  # the seconds that each of them lost
     turns: list[Turn] = field(default_factory=list)
     cuts_short: np.ndarray | None = None  # requests that the fix is meant to stop
 
@@ -64,8 +70,37 @@ def _candidates(bench: Bench, turns: Iterable[Turn]) -> Iterator[System]:
 def best_fix(
     bench: Bench, symptom: Symptom, turns: Iterable[Turn], at_least: float = MIN_RELIEF
 ) -> Trial | None:
-    best, best_score = None, 0.0
-    for system in _candidates(bench, turns):
+    """A long trace ranks the fixes on its worst stretch, and then tries them in that order on all of it."""
+    candidates = _candidates(bench, turns)
+    if len(bench.load) <= LONG_TRACE:
+        return _best(_scored(bench, symptom, candidates, at_least))
+    if not (systems := list(candidates)):
+        return None
+    scores = [
+        (score, trial.system) for score, trial in _scored(*_worst_part(bench, symptom), systems, at_least / 2)
+    ]
+    while (system := _best(scores)) is not None:
+        if trial := _best(_scored(bench, symptom, [system], at_least)):
+            return trial
+        scores = [(score, other) for score, other in scores if other is not system]
+    return None
+
+
+def _worst_part(bench: Bench, symptom: Symptom) -> tuple[Bench, Symptom]:
+    lost = np.zeros(len(bench.load))
+    lost[symptom.sufferers] = symptom.losses
+    stretch = heaviest_stretch(lost, SEARCH_REQUESTS)
+    sufferers, cuts = symptom.sufferers[stretch], symptom.cuts_short
+    finding = replace(symptom.finding, seconds_lost=lost[stretch].sum())
+    part = Symptom(finding, sufferers, lost[stretch][sufferers], [], None if cuts is None else cuts[stretch])
+    return bench.within(stretch), part
+
+
+def _scored(
+    bench: Bench, symptom: Symptom, systems: Iterable[System], at_least: float
+) -> Iterator[tuple[float, Trial]]:
+    """Those that are safe and win back enough."""
+    for system in systems:
         trial = bench.attempt(system)
         if trial is None or bench.lowers_grants(trial):
             continue
@@ -75,9 +110,16 @@ def best_fix(
         elif (trial.failed & ~bench.baseline.failed & ~symptom.cuts_short).any():
             continue
         won = relief(bench, symptom.sufferers, trial) / symptom.finding.seconds_lost
-        score = min(won, 1.0) - HARM_WEIGHT * np.log2(1 + max(bench.slowing(trial).max(), 0.0))
-        if won >= at_least and (best is None or score > best_score + 0.02):  # nearer choices come first
-            best, best_score = trial, score
+        if won >= at_least:
+            yield min(won, 1.0) - HARM_WEIGHT * np.log2(1 + max(bench.slowing(trial).max(), 0.0)), trial
+
+
+def _best(scored: Iterable[tuple[float, T]]) -> T | None:
+    """Nearer choices come first, and a later one must be clearly better."""
+    best, best_score = None, -np.inf
+    for score, each in scored:
+        if score > best_score + 0.02:
+            best, best_score = each, score
     return best
 
 

@@ -44,13 +44,14 @@ def _explain(scene: Scene, group: int, lost: np.ndarray, used: np.ndarray) -> Sy
     ) -> Symptom:
         ran, alone = duration[rows].mean(), (duration - lost)[rows].mean()
         evidence = f"Its requests ran for {span(ran)} on average, and would take {span(alone)} alone. {why}"
-        return Symptom(Finding(kind, title, evidence, float(lost[rows].sum()), victim.group), rows, turns)
+        finding = Finding(kind, title, evidence, float(lost[rows].sum()), victim.group)
+        return Symptom(finding, rows, lost[rows], turns)
 
     why = "Lifting its own limit would win most of that back."
-    capped = symptom("group at its cap", f"{victim.name} is slowed by its own limit", why, [])
     own_limits = [Turn(("cpu_cap", "read_cap", "memory"), 1, victim.group)]
+    capped = symptom("group at its cap", f"{victim.name} is slowed by its own limit", why, own_limits)
     if best_fix(bench, capped, own_limits, MAJORITY):
-        return Symptom(capped.finding, victim.rows, own_limits)
+        return capped
     if crowded := _crowded(scene, group, lost):
         other, count = crowded
         return symptom(

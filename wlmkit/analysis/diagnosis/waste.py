@@ -46,28 +46,20 @@ def failure_symptoms(scene: Scene) -> Iterator[Symptom]:
                 evidence += f" The queue size is {size:,}" + (
                     ", and it was full." if size else ", so whatever cannot start at once is rejected."
                 )
-            lost = float(scene.latency[failed & rows].sum() + FAILURE_SECONDS * counts[group])
-            finding = Finding(kind, f"Requests of {name} {happens}", evidence, lost, name)
-            yield Symptom(finding, rows, [Turn(levers, 1, name)])
+            lost = np.where(failed[rows], scene.latency[rows] + FAILURE_SECONDS, 0.0)
+            finding = Finding(kind, f"Requests of {name} {happens}", evidence, float(lost.sum()), name)
+            yield Symptom(finding, rows, lost, [Turn(levers, 1, name)])
 
 
 def idle_wait_findings(scene: Scene) -> Iterator[Finding]:
     bench, study = scene.bench, scene.bench.study
     causes = "" if study.fidelity().trusted else " ".join(study.fidelity().causes)
     causes = causes or "Locks are the usual cause: export the lock waits to see."
+    unexplained = study.recording.unexplained if study.recording else None
+    locked = bench.load.amounts("lock_wait")
     for kind, seconds, what, advice in (
-        (
-            "unexplained waits",
-            study.recording.unexplained if study.recording else None,
-            "although there is room",
-            causes,
-        ),
-        (
-            "lock waits",
-            bench.load.amounts("lock_wait"),
-            "for locks",
-            "Move or shorten the work that takes them.",
-        ),
+        ("unexplained waits", unexplained, "although there is room", causes),
+        ("lock waits", locked, "for locks", "Move or shorten the work that takes them."),
     ):
         if seconds is None:
             continue
@@ -90,11 +82,11 @@ def cache_symptoms(scene: Scene) -> Iterator[Symptom]:
             if (trial := bench.attempt(system)) is None:
                 continue
             hits = (trial.outcome.results.status == codes.CACHED) & ~bench.baseline.failed
-            if (saved := float((duration - trial.duration)[hits].sum())) >= enough:
+            savings = (duration - trial.duration)[hits]
+            if (saved := float(savings.sum())) >= enough:
                 evidence = (
-                    f"{counted(int(hits.sum()))} repeat one of {len(np.unique(statement[hits])):,} "
-                    "statements on "
-                    "unchanged tables, while the result cache is off."
+                    f"{counted(len(savings))} repeat one of {len(np.unique(statement[hits])):,} statements "
+                    "on unchanged tables, while the result cache is off."
                 )
                 finding = Finding("cacheable repeats", "The same results are computed again", evidence, saved)
-                yield Symptom(finding, hits, [Turn(("cache",), 1)])
+                yield Symptom(finding, hits, savings, [Turn(("cache",), 1)])
