@@ -135,7 +135,7 @@ def _report(options: argparse.Namespace) -> int:
 
 def _check(options: argparse.Namespace) -> int:
     from . import inputs
-    from .text.display import counted
+    from .text.wording import counted
 
     scripts = _scripts(options.config, options)
     vendor = options.vendor or inputs.vendor_of(scripts)

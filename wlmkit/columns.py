@@ -15,6 +15,10 @@ from .strings import arrow_text
 
 T = TypeVar("T")
 
+# True and false, as clients and spreadsheets spell them.
+FLAGS = dict.fromkeys(("1", "true", "t", "yes", "on", "wahr", "1.0"), True)
+FLAGS |= dict.fromkeys(("0", "false", "f", "no", "off", "falsch", "0.0"), False)
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -155,6 +159,14 @@ class Columns:
         if len(values) and (np.fmin.reduce(values) < 0 or np.fmax.reduce(values) == np.inf):
             self.refuse(name, (values < 0) | (values == np.inf), "must be finite and not negative")
         return values
+
+    def flags(self, name: str, missing: bool) -> Factor:
+        found = self.factor(name).map(
+            lambda value: missing if value is None else FLAGS.get(str(value).lower())
+        )
+        if None in found.values:
+            self.refuse(name, found.map(lambda flag: flag is None).array(bool), "must be true or false")
+        return found
 
     def refuse(self, name: str, bad: np.ndarray, rule: str) -> None:
         """Raise for the first row that `bad` marks, if there is one."""

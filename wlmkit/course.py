@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .reading.writing import replacing
+from .saving import replacing
 
 FOLDERS = ("notebooks", "data")
 FIRST_PAGE = "notebooks/00-index.ipynb"

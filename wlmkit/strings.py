@@ -18,6 +18,20 @@ def arrow_text(values: Any) -> pa.Array:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
+def join(*parts: Any) -> pa.Array:
+    """Strings and columns, side by side."""
+    *texts, nothing = (as_text(part) for part in (*parts, ""))
+    return pc.binary_join_element_wise(*texts, nothing)
+
+
+def as_text(values: Any) -> Any:
+    if values is None or isinstance(values, str):
+        return pa.scalar(values, pa.large_string())
+    if isinstance(values, np.ndarray):
+        values = pa.array(values, from_pandas=True)
+    return arrow_text(values.cast(pa.large_string()))
+
+
 def matches(values: pa.Array, pattern: str) -> np.ndarray:
     """The pattern is RE2, which takes linear time on any text."""
     return np.array(pc.match_substring_regex(values, pattern).fill_null(False), bool)

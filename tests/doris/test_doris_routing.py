@@ -92,13 +92,7 @@ def test_a_recording_proves_defaults_grants_and_groups_that_the_script_lacks():
     assert what_if(recorded, OPEN, assign("v", "b"))[:2] == [("b", "completed")] * 2
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "DROP WORKLOAD GROUP b",
-        "REVOKE USAGE_PRIV ON WORKLOAD GROUP '%' FROM u",
-    ],
-)
+@pytest.mark.parametrize("sql", ["DROP WORKLOAD GROUP b", "REVOKE USAGE_PRIV ON WORKLOAD GROUP '%' FROM u"])
 def test_a_change_that_takes_the_group_away_fails_its_requests(sql):
     assert what_if(recording("u", group="b"), WITH_DEFAULT, sql) == [("b", "failed")]
 

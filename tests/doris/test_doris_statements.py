@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wlmkit import ConfigError, doris
-from wlmkit.doris.writer import identifier, string
+from wlmkit.doris.migration import identifier, string
 
 BLANK, LEGACY = doris.Cluster(), doris.Cluster(version="2.1")
 QUICK = settings(derandomize=True, deadline=None, max_examples=120)

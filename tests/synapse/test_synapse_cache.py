@@ -11,7 +11,7 @@ from synapse_cases import CACHE_ON, listed, pool
 
 import wlmkit as wlm
 from wlmkit import synapse
-from wlmkit.synapse.footprint import footprint
+from wlmkit.synapse.cache.footprint import footprint
 
 READ = "SELECT a FROM dw.sales"
 DEFINITIONS = """

@@ -17,7 +17,8 @@ from ..replaying.replayer import Change, Replayer
 from ..replaying.simulation import Outcome
 from ..systems.schedule import first_system
 from ..systems.system import System
-from ..text.display import Block, Readable, counted
+from ..text.display import Block, Readable
+from ..text.wording import counted
 from .grants import lowered_grants
 from .trust import Fidelity
 

@@ -15,7 +15,7 @@ from ..metrics import grouping
 from ..replaying.calibration import Contention, Outlook
 from ..replaying.run_frame import spans
 from ..systems.system import Setting, System
-from ..text.display import longer
+from ..text.wording import longer
 from .grants import lowered_grants
 from .study import Study
 

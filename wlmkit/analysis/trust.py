@@ -16,8 +16,8 @@ from ..replaying.recording import Recording
 from ..replaying.replayer import Replayer
 from ..replaying.run_frame import run_frame, spans
 from ..replaying.simulation import simulate
-from ..text.display import Block, Readable, counted
-from ..text.wording import span
+from ..text.display import Block, Readable
+from ..text.wording import counted, span
 
 # The replay is trusted while each of these holds.
 MAX_GROUP_ERROR = 0.15  # a group's mean wait is this close, as a part of its mean latency
@@ -125,8 +125,7 @@ def _agreement(score: _Score, mean_error: float, mean_wait: float) -> str:
 
 
 def _cautions(study: Replayer) -> tuple[str, ...]:
-    """Where the trace and the configuration disagree, which can matter to a what-if if not to the
-    baseline."""
+    """Where trace and configuration disagree. That can matter to a what-if, if not to the baseline."""
     anyway = study.system.check()
     shown = (notice for notice in study.system.check(study.load.trace) if notice not in anyway)
     doubts = [notice for notice in shown if notice.severity == "warning" and notice.fix is None]
@@ -166,8 +165,8 @@ def _causes(study: Replayer, score: _Score, unexplained: float) -> Iterator[str]
     if overruns > MAX_MISMATCHES * len(load) or score.replayed.sum() > score.recorded.sum():
         yield (
             "Likely cause: the system was less strict than the one given. "
-            f"{counted(overruns)} started when its "
-            "limits had no room. Check that the size and the DDL are those of the recorded period."
+            f"{counted(overruns)} started when its limits had no room. "
+            "Check that the size and the DDL are those of the recorded period."
         )
         return
     if score.other_grant().mean() > MAX_MISMATCHES or score.other_outcome.mean() > MAX_MISMATCHES:
@@ -186,8 +185,8 @@ def _causes(study: Replayer, score: _Score, unexplained: float) -> Iterator[str]
     else:
         yield (
             "Likely cause: locks, or a limit that the DDL lacks. "
-            f"{unexplained:.0%} of the waiting happened while "
-            "there was room. An export of the lock waits would tell them apart."
+            f"{unexplained:.0%} of the waiting happened while there was room. "
+            "An export of the lock waits would tell them apart."
         )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..columns import Columns, combine
 from ..systems.evidence import groups_by_user, tally
-from ..systems.keywords import some_of
 from ..systems.system import Notice
-from . import planning, writer
+from ..text.wording import some_of
+from . import migration, planning
 from .groups import MAX_GROUPS, MAX_INT, Group
 from .routing import NO_GRANT, NO_GROUP, requests
 from .rules import DEFAULT_GROUP
@@ -29,7 +29,7 @@ def notices(cluster: Cluster, trace: Columns | None) -> list[Notice]:
 
 def _group(cluster: Cluster, group: Group) -> Iterator[Notice]:
     name, limit = group.name, group["max_concurrency"]
-    queue = writer.group_statement("ALTER", group, working_queue(cluster, group))
+    queue = migration.group_statement("ALTER", group, working_queue(cluster, group))
     if limit == 0:
         message = f"{name} has max_concurrency 0, which starts nothing; it does not mean unlimited."
         yield Notice("nothing can run", message, group=name)
@@ -83,7 +83,7 @@ def _access(cluster: Cluster, trace: Columns | None) -> Iterator[Notice]:
             message = (
                 f"{user} defaults to {name} but has no USAGE on it, so each query fails with {NO_GRANT}."
             )
-            fix = "\n".join(writer.grant_usage(name, who) for who in cluster.router.identities(user))
+            fix = "\n".join(migration.grant_usage(name, who) for who in cluster.router.identities(user))
             yield Notice("missing grant", message, group=name, fix=fix)
         elif refusal == NO_GROUP:
             message = (

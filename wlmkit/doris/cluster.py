@@ -11,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..columns import Columns
+from ..columns import Columns, Trace
 from ..errors import ConfigError
-from ..systems.keywords import require_positive, some_of
+from ..systems.hardware import require_positive
 from ..systems.plan import Plan
 from ..systems.system import Notice, Setting, System
-from . import checks, planning, resources, routing, tuning, upgrade, writer
+from ..text.wording import some_of
+from . import checks, migration, planning, resources, routing, tuning, upgrade
+from .ddl import Reader
 from .groups import MAX_INT, NORMAL, Group
-from .reader import Reader
 from .rules import DEFAULT_GROUP, FRONTEND_CONFIG, VARIABLES, Grantee, Policy
 
 
@@ -116,7 +117,12 @@ class Cluster(System):
 
     def to_sql(self, since: Self | None = None) -> str:
         start = since or type(self)(self.name, version=self.version)
-        return "".join(f"{statement}\n" for statement in writer.migration(start, self))
+        return "".join(f"{statement}\n" for statement in migration.steps(start, self))
+
+    def rollback(self, what_if: Self, trace: Trace) -> str:
+        shown = tuning.unstated_defaults(self, what_if, Columns.of(trace))
+        restored = replace(self, user_properties=tuple(sorted((*self.user_properties, *shown.items()))))
+        return restored.to_sql(since=what_if)
 
     def resized(self, **hardware: Any) -> Self:
         """The same configuration with other keywords, such as `backends=6`."""
@@ -178,11 +184,11 @@ class Cluster(System):
     def settings(self) -> list[Setting]:
         return tuning.settings(self)
 
-    def isolate(self, trace: Columns, user: str, label: str | None = None) -> str | None:
-        return None if label is not None else tuning.isolate(self, trace, user)
+    def isolate(self, trace: Trace, user: str, label: str | None = None) -> str | None:
+        return None if label is not None else tuning.isolate(self, Columns.of(trace), user)
 
-    def assign(self, trace: Columns, user: str, group: str, label: str | None = None) -> str | None:
+    def assign(self, trace: Trace, user: str, group: str, label: str | None = None) -> str | None:
         return None if label is not None or group not in self.groups else tuning.assign(self, user, group)
 
-    def check(self, trace: Columns | None = None) -> list[Notice]:
-        return checks.notices(self, trace)
+    def check(self, trace: Trace | None = None) -> list[Notice]:
+        return checks.notices(self, None if trace is None else Columns.of(trace))

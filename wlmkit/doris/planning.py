@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..columns import Columns, Factor, combine, encode
+from ..columns import Columns, Factor, combine
 from ..engine.codes import KILLED, UNLIMITED
 from ..errors import ConfigError, TraceError
 from ..systems.evidence import (
@@ -136,7 +136,7 @@ def _frontends(cluster: Cluster, before: Cluster | None, trace: Columns) -> Fact
     def deal() -> Factor:
         turns = np.arange(len(trace), dtype=np.int32)
         if "session_id" in trace:
-            sessions = encode(trace.frame["session_id"])[0]
+            sessions = trace.codes("session_id")
             turns = np.where(sessions < 0, turns, sessions)
         return Factor(turns % count, list(range(count)))
 

@@ -16,14 +16,8 @@ from .texts import Text, Variables, session_variables, texts, variables_in
 if TYPE_CHECKING:
     from .cluster import Cluster
 
-HINT, POLICY, SESSION, GLOBAL, USER_DEFAULT, FALLBACK = SOURCES = (
-    "hint",
-    "workload policy",
-    "session variable",
-    "global variable",
-    "user default",
-    "fall-back",
-)
+POLICY, FALLBACK = "workload policy", "fall-back"
+SOURCES = ("hint", POLICY, "session variable", "global variable", "user default", FALLBACK)
 NO_GROUP, NO_GRANT = "Can not find workload group", "Access denied"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns import Columns, Factor, combine, encode
+from ..columns import Columns, Factor, combine
+from ..strings import matches
 from ..systems.evidence import seconds
 
 # These run in Arrow's engine, which takes linear time and no Python step for each text.
@@ -61,21 +63,16 @@ def texts(trace: Columns) -> Factor:
     """Each request's `Text`."""
     if "sql" not in trace or not len(trace):
         return Factor.constant(Text(), len(trace))
-    return trace.memo("doris texts", lambda: _texts(trace.frame["sql"]))
+    return trace.memo("doris texts", lambda: _texts(trace.codes("sql"), trace.statements))
 
 
-def _texts(column: pd.Series) -> Factor:
-    codes, distinct = encode(column)
-    sql = pa.array(pd.array(distinct, "string[pyarrow]"))
-
-    def has(pattern: str, among: pa.Array = sql) -> np.ndarray:
-        return np.asarray(pc.match_substring_regex(among, pattern))
-
+def _texts(codes: np.ndarray, sql: pa.Array) -> Factor:
+    has = partial(matches, sql)
     writes = has(_OPENING + _WRITE)
     whole = np.asarray(pc.binary_length(sql)) < _SURELY_WHOLE
     scans_nothing = ~has(_SCAN)
     system = has(_SYSTEM_SCAN)
-    scans_nothing[system] = ~has(_SCAN, pc.replace_substring_regex(sql.filter(system), _SYSTEM_SCAN, " "))
+    scans_nothing[system] = ~matches(pc.replace_substring_regex(sql.filter(system), _SYSTEM_SCAN, " "), _SCAN)
     skips = (has(_OPENING + _COMMAND) & ~writes) | (has(_OPENING + _NO_SCAN) & scans_nothing & whole)
     kinds = np.append(skips + 2 * writes, 0).astype(np.int32)  # the last is for a missing text
     known = {Text(not kind & 1, bool(kind & 2)): kind for kind in range(4)}
@@ -94,7 +91,7 @@ def session_variables(trace: Columns) -> Factor:
     order = (
         np.argsort(seconds(trace, "submit"), kind="stable") if "submit" in trace else np.arange(len(trace))
     )
-    sessions = encode(trace.frame["session_id"])[0][order]
+    sessions = trace.codes("session_id")[order]
     state = Factor.constant((), len(trace))
     for name in names:
         setting = statements.map(lambda text, name=name: dict(text.sets).get(name))  # type: ignore[misc]

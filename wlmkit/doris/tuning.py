@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..columns import Columns, combine
-from ..systems.evidence import tally
+from ..systems.evidence import groups_by_user, tally
+from ..systems.naming import unused
 from ..systems.system import Lever, Setting
-from . import planning, writer
-from .groups import MAX_GROUPS, MAX_INT, Group
+from . import migration, planning
+from .groups import MAX_GROUPS, MAX_INT, NORMAL, Group
 from .resources import KERNEL_WEIGHT
 from .rules import DEFAULT_GROUP
 
@@ -74,7 +74,8 @@ def _setting(cluster: Cluster, group: Group, key: str, lever: Lever, choices: It
         )
 
     ordered = tuple(sorted({*choices, group[key]}, key=generosity))
-    return Setting(group.name, key, lever, group[key], ordered, partial(_alter, cluster, group, key))
+    unit = "ms" if key == "queue_timeout" else ""
+    return Setting(group.name, key, lever, group[key], ordered, partial(_alter, cluster, group, key), unit)
 
 
 def _alter(cluster: Cluster, group: Group, key: str, value: Any) -> str:
@@ -82,7 +83,7 @@ def _alter(cluster: Cluster, group: Group, key: str, value: Any) -> str:
     # A first concurrency limit comes with a queue, or it would reject every query over the limit.
     if key == "max_concurrency" and value < group[key] == MAX_INT:
         values |= working_queue(cluster, group)
-    return writer.group_statement("ALTER", group, values)
+    return migration.group_statement("ALTER", group, values)
 
 
 def working_queue(cluster: Cluster, group: Group) -> dict[str, int]:
@@ -95,8 +96,8 @@ def working_queue(cluster: Cluster, group: Group) -> dict[str, int]:
 
 def assign(cluster: Cluster, user: str, group: str) -> str:
     lacking = [] if cluster.router.may_use(user, group) else cluster.router.identities(user)
-    grants = (writer.grant_usage(group, identity) for identity in lacking)
-    return "\n".join([*grants, writer.set_property(user, DEFAULT_GROUP, group)])
+    grants = (migration.grant_usage(group, identity) for identity in lacking)
+    return "\n".join([*grants, migration.set_property(user, DEFAULT_GROUP, group)])
 
 
 def isolate(cluster: Cluster, trace: Columns, user: str) -> str | None:
@@ -113,12 +114,24 @@ def isolate(cluster: Cluster, trace: Columns, user: str) -> str | None:
         return None
     stem = "wg_" + re.sub(r"[^A-Za-z0-9_]", "_", user)[:56]
     taken = {group.name for group in cluster.workload_groups}
-    name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}_{n}") not in taken)
+    name = unused(stem, taken.__contains__)
     source = cluster.groups[present[0]]
     kept = {key: value for key, value in source.changed if key not in source.claims}
     copy = Group(name, cluster.home, cluster.legacy).with_values(kept)
-    sql = f"{writer.create_group(copy)}\n{assign(cluster, user, name)}"
+    sql = f"{migration.create_group(copy)}\n{assign(cluster, user, name)}"
     # A policy bound to the old group would no longer reach these queries, and a hint would keep them there.
     if any(policy.group == source.key for policy in cluster.policies):
         return None
     return sql if name in groups(cluster.apply(sql)) else None
+
+
+def unstated_defaults(cluster: Cluster, what_if: Cluster, trace: Columns) -> dict[tuple[str, str], str]:
+    """The defaults that `what_if` overwrites, which the trace shows and the configuration does not."""
+    if planning.recorded_cluster(cluster, trace, cluster) is None or cluster.workload_group:
+        return {}
+    seen = groups_by_user(trace)
+    return {
+        (user, key): seen[user].most_common(1)[0][0]
+        for user, key in dict(what_if.user_properties).keys() - dict(cluster.user_properties).keys()
+        if key == DEFAULT_GROUP and user in seen and NORMAL not in seen[user]
+    }

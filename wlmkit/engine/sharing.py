@@ -104,7 +104,7 @@ def _load(state: Any, sharing: Sharing, share: Any, lane: Any, request: int, sig
 
 @step
 def _first_tag(tags: np.ndarray, entries: int) -> float:
-    return np.int64(tags[0].key).view(np.float64) if entries > 0 else np.inf  # type: ignore[return-value]
+    return np.int64(tags[0].key).view(np.float64) if entries > 0 else np.inf
 
 
 @step

@@ -1,21 +1,6 @@
 """Exasol: priority groups, and the consumer groups that replaced them in 7.0."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-from .database import Database
-
-__all__ = ["Database", "blank"]
-
-SIGNATURE = r"(PRIORITY|CONSUMER)[\s_]+GROUP|GRANT\s+PRIORITY"
-
-
-def blank(level: str | None = None, **hardware: Any) -> Database:
-    """A database before any statement. Exasol has no service levels, so `level` is its version."""
-    return Database(**{"version": level, **hardware})
-
-
-def __getattr__(name: str) -> Any:
-    if name == "exports":  # it builds on the readers, so it loads on first use
-        return import_module(".exports", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Each name in __init__.pyi loads its module on first use, so a system alone needs no reader or replay.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..errors import ConfigError, TraceError
-from ..systems.keywords import some_of
+from ..text.wording import some_of
+from .ddl import CONSUMER, PRIORITY
 from .groups import ATTRIBUTES, PARAMETERS, SIZES, SYS_GROUP, TIMEOUTS, Group, parse
-from .reader import CONSUMER, PRIORITY
 from .sessions import allocation
 
 if TYPE_CHECKING:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..columns import Columns, combine
+from ..intervals import running_at
 from ..systems.evidence import seconds, tally
-from ..systems.keywords import some_of
 from ..systems.system import Notice
-from . import planning, routing, writer
+from ..text.wording import some_of
+from . import migration, planning, routing
 from .groups import SIZES
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _roles(database: Database) -> Iterator[Notice]:
                 "assumed to win; EXA_DBA_SESSIONS shows which does."
             )
             yield Notice(
-                "direct group below a role's", message, group=own, fix=writer.assign(database, user, None)
+                "direct group below a role's", message, group=own, fix=migration.assign(database, user, None)
             )
         elif not own and len(offered) > 1:
             best, heaviest = offered[0], max(offered, key=lambda group: group.cpu_weight)
@@ -97,7 +98,5 @@ def _most_at_once(recording: Columns) -> int:
     most = 0
     for code in range(len(clusters.values)):
         rows = (clusters.codes == code) & (end > start)
-        starts = np.sort(start[rows])
-        running = np.arange(1, len(starts) + 1) - np.sort(end[rows]).searchsorted(starts, "right")
-        most = max(most, int(running.max(initial=0)))
+        most = max(most, int(running_at(start[rows], end[rows], np.sort(start[rows])).max(initial=0)))
     return most

@@ -11,14 +11,15 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from ..columns import Columns
+from ..columns import Columns, Trace
 from ..errors import ConfigError
-from ..systems.keywords import require_positive, some_of
+from ..systems.hardware import require_positive
 from ..systems.plan import Plan
 from ..systems.system import Notice, Setting, System
-from . import catalog, checks, planning, routing, tuning, writer
+from ..text.wording import some_of
+from . import catalog, checks, migration, planning, routing, tuning
+from .ddl import CONSUMER, PRIORITY, Reader
 from .groups import ATTRIBUTES, BUILT_IN, PUBLIC, SYS_GROUP, Group
-from .reader import CONSUMER, PRIORITY, Reader
 from .sessions import allocation
 
 _NEWEST = (9999, 0)
@@ -122,7 +123,11 @@ class Database(System):
 
     def to_sql(self, since: Self | None = None) -> str:
         start = since or type(self)(version=self.version)
-        return "".join(f"{statement}\n" for statement in writer.migration(start, self))
+        return "".join(f"{statement}\n" for statement in migration.steps(start, self))
+
+    def rollback(self, what_if: Self, trace: Trace) -> str:
+        assigned = {**self.assigned, **tuning.unstated_groups(self, what_if, Columns.of(trace))}
+        return replace(self, assignments=tuple(sorted(assigned.items()))).to_sql(since=what_if)
 
     def resized(self, **hardware: Any) -> Self:
         """The same configuration with other keywords, such as `nodes=8`, or `version="8"` for an upgrade."""
@@ -166,12 +171,12 @@ class Database(System):
     def settings(self) -> list[Setting]:
         return tuning.settings(self)
 
-    def isolate(self, trace: Columns, user: str, label: str | None = None) -> str | None:
-        return None if label is not None else tuning.isolate(self, trace, user)
+    def isolate(self, trace: Trace, user: str, label: str | None = None) -> str | None:
+        return None if label is not None else tuning.isolate(self, Columns.of(trace), user)
 
-    def assign(self, trace: Columns, user: str, group: str, label: str | None = None) -> str | None:
+    def assign(self, trace: Trace, user: str, group: str, label: str | None = None) -> str | None:
         possible = label is None and group in self.groups
-        return writer.assign(self, user.upper(), group) if possible else None
+        return migration.assign(self, user.upper(), group) if possible else None
 
-    def check(self, trace: Columns | None = None) -> list[Notice]:
-        return checks.notices(self, trace)
+    def check(self, trace: Trace | None = None) -> list[Notice]:
+        return checks.notices(self, None if trace is None else Columns.of(trace))

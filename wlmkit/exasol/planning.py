@@ -18,9 +18,9 @@ from ..systems.evidence import (
     tally,
     timeout_in_force,
 )
-from ..systems.keywords import some_of
 from ..systems.plan import Account, Gate, Plan, Quota, Route, Share
 from ..systems.system import System
+from ..text.wording import some_of
 from .groups import PARAMETERS, PUBLIC, SIZES, Group
 from .routing import place
 
@@ -95,7 +95,7 @@ def decide(database: Database, before: Database | None, trace: Columns) -> Facto
 
     def kinds() -> Factor:
         own = (trace.factor(name) if before else Factor.constant(None, len(trace)) for name in _RECORDED)
-        return combine(trace.factor("user"), flags(trace, "nice", False), *own)
+        return combine(trace.factor("user"), trace.flags("nice", False), *own)
 
     return trace.memo(("exasol kinds", before is None), kinds).map(lambda kind: terms(*kind))
 
@@ -105,26 +105,6 @@ def _proven_timeouts(recording: Columns) -> dict:
 
 
 _RECORDED = ("group", "cluster", "governed")
-_FLAGS = {
-    "true": True,
-    "on": True,
-    "1": True,
-    "1.0": True,
-    "false": False,
-    "off": False,
-    "0": False,
-    "0.0": False,
-}
-
-
-def flags(frame: Columns, name: str, default: bool) -> Factor:
-    """A column of true and false, in any of the spellings that Exasol's clients use."""
-    values = frame.factor(name).map(
-        lambda value: default if value is None else _FLAGS.get(str(value).lower())
-    )
-    if None in values.values:
-        frame.refuse(name, values.map(lambda flag: flag is None).array(bool), "must be true or false")
-    return values
 
 
 def _group(database: Database, name: str) -> Group:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..columns import Columns, Factor, combine
 from ..errors import TraceError
 from ..systems.evidence import tally
-from .planning import flags, share
+from .planning import share
 from .routing import place
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ def allocation(database: Database, sessions: pd.DataFrame) -> pd.DataFrame:
         raise TraceError(f"sessions need a user column; these have {', '.join(map(str, sessions.columns))}")
     groups = combine(table.factor("user"), table.factor("group")).map(lambda p: place(database, database, *p))
     table.refuse("group", groups.map(lambda g: g not in database.groups).array(bool), "no such group exists")
-    active, clusters = flags(table, "active", True).array(bool), table.factor("cluster")
+    active, clusters = table.flags("active", True).array(bool), table.factor("cluster")
     # Rows are in order of arrival, and those that find no slot wait.
     running = active & (pd.Series(active).groupby(clusters.codes).cumsum().to_numpy() <= database.slots)
-    kinds = combine(groups, clusters, flags(table, "nice", False))
+    kinds = combine(groups, clusters, table.flags("nice", False))
     counts = tally(kinds, running)
     each: dict[tuple, float] = {}
     for cluster in clusters.values:

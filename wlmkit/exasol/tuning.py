@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..columns import Columns, combine
-from ..systems.evidence import tally
+from ..systems.evidence import groups_by_user, tally
+from ..systems.naming import unused
 from ..systems.system import Lever, Setting
-from . import planning, writer
+from . import migration, planning
 from .groups import SIZES, SYS_GROUP
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def settings(database: Database) -> list[Setting]:
             getattr(group, key),
             tuple(sorted({*choices, getattr(group, key)}, key=lambda value: value or inf)),
             partial(_alter, database, group.name, key),
+            {"memory": "MiB", "timeout": "s"}.get(lever, ""),
         )
         for group in database.all_groups
         if group.name != SYS_GROUP
@@ -47,7 +48,7 @@ def settings(database: Database) -> list[Setting]:
 
 
 def _alter(database: Database, name: str, key: str, value: Any) -> str:
-    return writer.group_statement(database, "ALTER", name, {key: value})
+    return migration.group_statement(database, "ALTER", name, {key: value})
 
 
 def isolate(database: Database, trace: Columns, user: str) -> str | None:
@@ -58,6 +59,23 @@ def isolate(database: Database, trace: Columns, user: str) -> str | None:
     if present not in database.groups or database.release < (6, 1):
         return None
     stem = "GROUP_" + re.sub(r"[^A-Z0-9_]", "_", user.upper())[:100]
-    name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}_{n}") not in database.groups)
+    name = unused(stem, database.groups.__contains__)
     copy = replace(database.groups[present], name=name)
-    return f"{writer.create_group(database, copy)}\n{writer.assign(database, user.upper(), name)}"
+    return f"{migration.create_group(database, copy)}\n{migration.assign(database, user.upper(), name)}"
+
+
+def unstated_groups(database: Database, what_if: Database, trace: Columns) -> dict[str, str]:
+    """For users whom `what_if` gives a group, the one they ran in where the configuration cannot say why.
+
+    It may have been their own, which is then overwritten, or a role's. Granting it again serves either way.
+    """
+    if planning.recorded_database(database, trace, database) is None:
+        return {}
+    assigned = what_if.assigned.keys() - database.assigned.keys()
+    return {
+        str(user).upper(): usual
+        for user, seen in groups_by_user(trace).items()
+        if str(user).upper() in assigned
+        and database.choice(user).group not in seen
+        and (usual := seen.most_common(1)[0][0]) in database.groups
+    }

@@ -15,28 +15,8 @@ from .tables import figures
 
 MAX_ROWS = 5_000_000
 _USUAL_INTERVALS = 150
-_ROUND_SECONDS = (
-    0.01,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    21600,
-    DAY,
-)
+_ROUND_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 360, 1440)
+_ROUND_SECONDS = (0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, *(60 * minutes for minutes in _ROUND_MINUTES))
 
 Window = tuple[Any, Any]
 
@@ -100,9 +80,8 @@ def extent(spans: times.Spans, window: Window | None = None) -> tuple[float, flo
     whole = (
         (spans.submit.min(), max(spans.end.max(), spans.submit.max())) if len(spans.submit) else (0.0, 0.0)
     )
-    return whole[0] if begin is None else spans.seconds(begin), whole[1] if end is None else spans.seconds(
-        end
-    )
+    first = whole[0] if begin is None else spans.seconds(begin)
+    return first, whole[1] if end is None else spans.seconds(end)
 
 
 def intervals(

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..columns import compact
 from ..errors import TraceError
 from . import times
 from .groups import By, grouping
@@ -20,7 +21,7 @@ def blockers(run: pd.DataFrame, by: By = "group") -> pd.DataFrame:
     kept = run["blocked_by"].notna().to_numpy()
     codes, names = grouping(run, by)
     limit, limits = grouping(run, "blocked_by")
-    cell, pairs = pd.factorize(codes[kept] * np.int64(len(limits)) + limit[kept], sort=True)
+    cell, pairs = compact(codes[kept] * np.int64(len(limits)) + limit[kept], len(names) * len(limits))
     found = figures(run[kept], cell, len(pairs))
     spans = times.spans(run)
     table = pd.DataFrame(

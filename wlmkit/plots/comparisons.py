@@ -76,7 +76,8 @@ def prediction(predicted: Any, ax: Axes | None = None, *, title: str | None = No
     if table is not predicted and not predicted.fidelity.trusted:
         title = f"{title or 'Prediction'} (the baseline is not confirmed by the recording)"
     ax = _dots(ax, table[["now", "predicted"]], table[["failed_now", "failed"]], table[["low", "high"]])
-    return style.finish(ax, "p95 latency (log scale)", title=title, grid="x")
+    metric, _, statistic = getattr(predicted, "measure", "latency_p95").partition("_")
+    return style.finish(ax, f"{statistic} {metric} (log scale)", title=title, grid="x")
 
 
 def shares(

@@ -13,23 +13,13 @@ import pyarrow as pa
 from ..engine.codes import OUTCOMES
 from ..errors import TraceError
 from ..strings import arrow_text, categorical
-from ..text.display import counted
+from ..text.wording import counted, words
 from .layout import Layout
 from .table import Table
 from .threads import gather
 from .times import seconds
 
-IDENTITY = (
-    "request_id",
-    "session_id",
-    "user",
-    "label",
-    "context",
-    "sql",
-    "group",
-    "importance",
-    "classifier",
-)
+IDENTITY = words("request_id session_id user label context sql group importance classifier")
 MOMENTS = ("submit", "start", "end")
 SPANS = ("duration", "wait", "latency")
 _ORDER = (*IDENTITY[:3], *MOMENTS, *SPANS, "outcome", *IDENTITY[6:], "grant", *IDENTITY[3:5])

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ..engine.codes import OUTCOMES, UNFINISHED
 from ..errors import TraceError
 from ..strings import categorical, coded, matches
-from ..text.display import counted
+from ..text.wording import counted, words
 from . import assembly
 from .assembly import IDENTITY, MOMENTS, SPANS
 from .layout import Layout, plain
@@ -24,37 +24,13 @@ from .times import later, seconds, times
 Units = str | Mapping[str, str] | None
 
 _TEXT = (*IDENTITY, "frontend", "cluster", "blocked_by")
-_TIMED = (
-    *SPANS,
-    "delay",
-    "lock_wait",
-    "cancel_after",
-    "cpu_work",
-    "cpu_seconds",
-    "move_seconds",
-    "return_seconds",
-)
-_AMOUNTS = (
-    "cpu",
-    "grant",
-    "memory_bytes",
-    "read_bytes",
-    "remote_read_bytes",
-    "result_bytes",
-    "scan_bytes",
-    "scan_rows",
-)
+_TIMED = (*SPANS, *words("delay lock_wait cancel_after cpu_work cpu_seconds move_seconds return_seconds"))
+_AMOUNTS = words("cpu grant memory_bytes read_bytes remote_read_bytes result_bytes scan_bytes scan_rows")
 _FLAGS = {"nice": False, "governed": True}
 COLUMNS = (*MOMENTS, *_TIMED, *_TEXT, *_AMOUNTS, *_FLAGS, "outcome", "result_cache_hit")
 _PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0, "min": 1 / 60, "h": 1 / 3600}
-_UNIT_WORDS = {
-    "nanoseconds": "ns",
-    "microseconds": "us",
-    "milliseconds": "ms",
-    "seconds": "s",
-    "minutes": "min",
-}
-_UNIT_WORDS |= {"hours": "h", "sec": "s", "millis": "ms"}
+_UNIT_WORDS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "millis": "ms"}
+_UNIT_WORDS |= {"seconds": "s", "sec": "s", "minutes": "min", "hours": "h"}
 _SERIAL = "excel"
 _EPOCH_FROM, _EPOCH_TO = 3e8, 7e9  # seconds: 1979 to 2191
 _ROUNDING_SECONDS = 1.001

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import TraceError
 from ..strings import arrow_text, categorical, coded
-from ..text.display import counted
+from ..text.wording import counted
 from .assembly import stacked
 from .table import Table
 from .threads import gather

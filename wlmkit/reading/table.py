@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns import FLAGS
 from ..errors import TraceError
 from ..strings import categorical, coded, matches
 from . import ids, threads
@@ -24,8 +25,6 @@ _NUMBER = {
     mark: rf"^[-+]?(?:(?:\d+|{GROUPED.format(other)})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
-_FLAGS = {"1": True, "true": True, "t": True, "yes": True, "on": True, "wahr": True, "1.0": True}
-_FLAGS |= {"0": False, "false": False, "f": False, "no": False, "off": False, "falsch": False, "0.0": False}
 _LONGEST_SECONDS = 366 * 86_400
 _SAMPLE = 50_000  # rows that show whether a text repeats
 
@@ -149,7 +148,7 @@ class Table:
         return np.array([meaning or 0 for meaning in found])[codes]
 
     def flags(self, column: str, missing: bool = False) -> np.ndarray:
-        return self.choice(column, _FLAGS, missing).astype(bool)
+        return self.choice(column, FLAGS, missing).astype(bool)
 
     def ids(self, column: str) -> pa.ChunkedArray:
         """Ids as text, with every digit."""

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-K, V = TypeVar("K"), TypeVar("V")
+K = TypeVar("K")
+V = TypeVar("V")
 
 FROM_ROWS = 50_000
 

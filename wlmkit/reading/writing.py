@@ -1,12 +1,11 @@
-"""What the vendors' writers share: a run's columns as text, and files that appear whole or not at all."""
+"""What the vendors' writers share: a run's columns as text, and the lines of a CSV file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -16,25 +15,14 @@ import pyarrow.compute as pc
 from ..columns import Columns, encode
 from ..engine.codes import OUTCOMES
 from ..errors import TraceError
-from ..strings import arrow_text
+from ..saving import replacing
+from ..strings import arrow_text, as_text, join
 from .layout import FilePath
 from .table import FORMULA
 from .times import later
 
 EPOCH = np.datetime64("2025-01-06", "ns")  # a Monday: where a run that counts seconds begins
 _BATCH_ROWS = 100_000
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` if the block succeeds."""
-    target = Path(path)
-    scratch = target.with_name(f".{target.name}.{uuid4().hex}")
-    try:
-        yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 class Run(Columns):
@@ -57,9 +45,6 @@ class Run(Columns):
     def amounts(self, name: str) -> np.ndarray:
         numbers = self.numbers(name)
         return np.full(len(self), np.nan) if numbers is None else numbers
-
-    def flags(self, name: str, missing: bool) -> np.ndarray:
-        return self.factor(name).map(lambda value: missing if value is None else bool(value)).array(bool)
 
     def by_outcome(self, meanings: Mapping[str, Any], otherwise: Any = None) -> pa.Array:
         names = self.factor("outcome")
@@ -94,20 +79,6 @@ class Run(Columns):
 
     def arrival_rank(self) -> np.ndarray:
         return np.argsort(np.argsort(self.moment("submit"), kind="stable"))
-
-
-def join(*parts: Any) -> pa.Array:
-    """Strings and columns, side by side."""
-    *texts, nothing = (as_text(part) for part in (*parts, ""))
-    return pc.binary_join_element_wise(*texts, nothing)
-
-
-def as_text(values: Any) -> Any:
-    if values is None or isinstance(values, str):
-        return pa.scalar(values, pa.large_string())
-    if isinstance(values, np.ndarray):
-        values = pa.array(values, from_pandas=True)
-    return arrow_text(values.cast(pa.large_string()))
 
 
 def fixed(numbers: np.ndarray, places: int = 0) -> pa.Array:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from math import inf, log, sqrt
 from typing import Literal
 
-from ..text.display import Block, Readable, counted
+from ..text.display import Block, Readable
+from ..text.wording import counted
 
 # With one recorded size, time alone is taken to go as size ** -0.75: nearer to the linear speed-up that
 # vendors suggest than to none.
@@ -115,9 +116,8 @@ class Calibration(Readable):
     def size_note(self) -> str:
         if len(self.scaling.points) < 2:
             return (
-                "One size was recorded, so time is taken to go as size to the power "
-                f"-{PRIOR_SIZE_EXPONENT}, in a "
-                "range from no effect to linear. A recording at a second size narrows that."
+                f"One size was recorded, so time is taken to go as size to the power -{PRIOR_SIZE_EXPONENT}, "
+                "in a range from no effect to linear. A recording at a second size narrows that."
             )
         first = self.scaling.points[0][1]
         measured = ", ".join(f"{time / first:.2f} at {size:g}" for size, time in self.scaling.points)

@@ -91,8 +91,7 @@ class _Objective:
         return found
 
     def descend(self, start: Contention, parameters: int) -> Contention:
-        """Gauss-Newton on the logs of the knee and the exponent, and of the long factor if there are
-        three."""
+        """Gauss-Newton on the logs of the knee, the exponent and, as a third parameter, the long factor."""
         upper = np.log([self.peak, 1.0, MAX_LONG_FACTOR])[:parameters]
         lower = np.log([1.0, MIN_EXPONENT, 1.0])[:parameters]
 
@@ -176,9 +175,8 @@ def _fit_scaling(recordings: Sequence[Recording], contention: Contention) -> Sca
         shared = reference.join(_time_by_statement(recording, contention).add_suffix("_other"), how="inner")
         if len(shared) < MIN_SHARED_STATEMENTS:
             raise TraceError(
-                f"recording {number} shares {len(shared)} completed statements (by user and sql) "
-                "with the first; "
-                f"comparing sizes takes at least {MIN_SHARED_STATEMENTS}"
+                f"recording {number} shares {len(shared)} completed statements (by user and sql) with the "
+                f"first; comparing sizes takes at least {MIN_SHARED_STATEMENTS}"
             )
         weight = np.minimum(shared["count"], shared["count_other"])
         ratio = (weight @ shared["mean_other"]) / (weight @ shared["mean"])

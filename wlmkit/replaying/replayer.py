@@ -28,8 +28,7 @@ _RESULTS = ["start", "end", "wait", "latency", "grant", "blocked_by", "outcome",
 
 
 class Replayer:
-    """`system` is what the trace ran on. A recording is calibrated on itself unless `calibration` is
-    given."""
+    """`system` is what the trace ran on. Without a `calibration`, a recording is calibrated on itself."""
 
     def __init__(self, trace: pd.DataFrame, system: System, calibration: Calibration | None = None) -> None:
         systems_of(system)
@@ -63,6 +62,7 @@ class Replayer:
         what_if = self.system if what_if is None else what_if
         if change is None:
             return self.frame(self.simulate(what_if, contention, outlook))
+        self._check(what_if)
         alone = self.alone(what_if, contention)
         changed = Replayer(change(self._frame_of(alone)), self.system, self.calibration)
         changed.load.trace.origin = self.load.trace
@@ -72,10 +72,16 @@ class Replayer:
     def simulate(
         self, what_if: System, contention: Contention | None = None, outlook: Outlook = "central"
     ) -> Outcome:
-        systems_of(what_if)
+        self._check(what_if)
         if self.recording and what_if == self.system:
             return self.recording.baseline
         return self._run(self.alone(what_if, contention), what_if, outlook)
+
+    def _check(self, what_if: System) -> None:
+        recorded = systems_of(self.system)
+        for system in systems_of(what_if):
+            if not any(system is one for one in recorded) and system not in recorded[1:]:
+                system.refuse_as_change(recorded[0], self.load.trace)
 
     def _run(self, alone: Alone, what_if: System, outlook: Outlook) -> Outcome:
         load, default_cpu = alone.load, first_system(what_if).default_cpu
@@ -90,8 +96,7 @@ class Replayer:
         return simulate(load, rules, exponent=alone.exponent, stretches=self.stretches(what_if, outlook))
 
     def stretches(self, system: System, outlook: Outlook = "central") -> list[float]:
-        """Time alone under each of its systems, relative to ours. Another vendor's hardware counts as
-        equal."""
+        """Time alone under each of its systems, relative to ours. Another vendor's counts as equal."""
         ours, theirs = first_system(self.system), first_system(system)
         reference = (ours if type(ours) is type(theirs) else theirs).scale
         return [self.calibration.scaling.stretch(reference, one.scale, outlook) for one in systems_of(system)]

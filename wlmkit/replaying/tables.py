@@ -157,8 +157,7 @@ class Tables:
         twins["is_hit"] = True
 
     def switch_to(self, system: int) -> None:
-        """Load one system's settings. A part that it lacks keeps its limits, to drain, but reserves
-        nothing."""
+        """Load one system's settings. A part that it lacks drains on its old limits, reserving nothing."""
         parts, quotas, gates = self._systems[system], self.quotas, self.gates
         quotas["reserved"] = quotas["guaranteed"] = 0
         for table, row_of, named, settings in (

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.diagnosis import Finding
+from ..analysis.study import Study
 from ..analysis.trust import Fidelity
 from ..systems.schedule import Schedule, first_system
 from ..systems.system import System
 from ..text import wording
-from ..text.display import Sql, counted
-
-NO_FINDINGS = "Nothing stands out: no group loses much time to a limit or to another group."
+from ..text.display import Sql
+from ..text.wording import counted
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,14 @@ def cost(system: System, what_if: System) -> str:
     return f"The cost goes from {now:,.2f} to {after:,.2f} an hour."
 
 
-def scripts(system: System, what_if: System) -> tuple[str, str]:
+def scripts(study: Study, what_if: System) -> tuple[str, str]:
     """The script and its rollback. A move to another vendor has a script of its own and no rollback."""
+    system = study.system
     if type(first_system(system)) is not type(first_system(what_if)):
         return what_if.to_sql(), ""
-    return _script(what_if, system), _script(system, what_if)
+    script = what_if.to_sql(since=_comparable(system, what_if))
+    return script, system.rollback(_comparable(what_if, system), study.load.trace)
 
 
-def _script(to: System, since: System) -> str:
-    return to.to_sql(since=since if isinstance(to, Schedule) else first_system(since))
+def _comparable(other: System, system: System) -> System:
+    return other if isinstance(system, Schedule) else first_system(other)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from .. import metrics
 from ..analysis.diagnosis import Diagnosis, diagnosis_of
+from ..analysis.diagnosis.findings import NO_FINDINGS
 from ..analysis.prediction import Prediction
 from ..analysis.study import Study
 from ..columns import encode
@@ -18,8 +19,9 @@ from ..errors import TraceError
 from ..metrics import times
 from ..systems.system import System
 from ..text import wording
-from ..text.display import Sql, counted
+from ..text.display import Sql
 from ..text.masking import masked
+from ..text.wording import counted
 from . import blocks
 from .blocks import Block, Document, Note, Picture, Section
 
@@ -54,7 +56,7 @@ def compose(
         sections.append(Section("With the change", list(_changed(study, prediction))))
     sections.append(Section("How far to trust this", list(_fidelity(study, skipped))))
     if what_if is not None:
-        sections.append(Section("The SQL", list(_sql(system, what_if))))
+        sections.append(Section("The SQL", list(_sql(study, what_if))))
     sections.append(Section("The costliest statements", list(_statements(run, literals)), page_only=True))
     sections.append(Section("The configuration", [system.table()], page_only=True))
     return Document(system.title, blocks.extent(trace), [section for section in sections if section.blocks])
@@ -79,7 +81,7 @@ def _verdict(
         lost = f" The time lost adds up to {wording.span(top.seconds_lost)}." if top.seconds_lost else ""
         yield top.evidence + lost
     else:
-        yield Note(blocks.NO_FINDINGS, "lead")
+        yield Note(NO_FINDINGS, "lead")
     if what_if is not None and prediction is not None:
         yield Note("What the proposed change would do", "lead")
         yield f"{blocks.effects(prediction.table)} {blocks.cost(study.system, what_if)}".strip()
@@ -155,8 +157,8 @@ def _fidelity(study: Study, skipped: Sequence[str]) -> Iterator[Block]:
         yield Sql("\n".join([*skipped[:MOST_NOTES], *["..."] * (len(skipped) > MOST_NOTES)]))
 
 
-def _sql(system: System, what_if: System) -> Iterator[Block]:
-    script, rollback = blocks.scripts(system, what_if)
+def _sql(study: Study, what_if: System) -> Iterator[Block]:
+    script, rollback = blocks.scripts(study, what_if)
     yield Sql(script) if script.strip() else "There are no statements to run."
     if rollback.strip():
         yield "To undo it:"

@@ -10,7 +10,7 @@ from textwrap import fill
 import pandas as pd
 from markupsafe import Markup
 
-from ..reading.writing import replacing
+from ..saving import replacing
 from ..text import markup, wording
 from ..text.display import Sql
 from .blocks import Block, Document, Note, Picture

@@ -10,12 +10,12 @@ import pandas as pd
 
 from ..errors import ConfigError, TraceError
 from ..reading import Export, read_table
-from .draft import Draft
 from .exports.layouts import CATALOG_VIEWS, GROUP_STATISTICS
 from .levels import RESOURCE_CLASSES
 from .objects import CLASSIFIER_OPTIONS, GROUP_OPTIONS, Membership
-from .options import option_value
 from .pool import Pool
+from .statements.draft import Draft
+from .statements.options import option_value
 
 Row = dict[str, str]
 

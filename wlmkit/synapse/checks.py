@@ -9,11 +9,11 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 from ..systems.system import Notice
-from . import migration
 from .effective import effective_values, reservation, units_per_percent
 from .levels import LEVELS, RESOURCE_CLASSES
 from .objects import Classifier, Group, hundredths
-from .rules import OWNER, OWNERS, Candidate, Judge, Request, Rules, cuts
+from .routing.rules import OWNER, OWNERS, Candidate, Judge, Request, Rules, cuts
+from .statements import migration
 
 if TYPE_CHECKING:
     from .pool import Pool

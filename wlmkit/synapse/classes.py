@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..columns import Columns
 from ..errors import ConfigError
-from . import migration
 from .effective import effective_values, system_groups, units_per_percent
 from .levels import (
     DEFAULT_CLASS,
@@ -21,10 +20,11 @@ from .levels import (
     RESOURCE_CLASSES,
 )
 from .objects import Classifier, Group, Membership
-from .placing import unused_name, valid_grant
 from .pool import Pool
-from .records import shown_roles
-from .rules import Request
+from .routing.placing import unused_name, valid_grant
+from .routing.records import shown_roles
+from .routing.rules import Request
+from .statements import migration
 
 
 def resource_classes(*levels: str) -> pd.DataFrame:
@@ -88,9 +88,8 @@ def convert_classes(pool: Pool, trace: pd.DataFrame | None = None) -> Pool:
         if user and role in RESOURCE_CLASSES
     ]
     members = {each.key[1]: each.member for each in leaving}
-    for (
-        membership
-    ) in pool.members:  # between two roles' classifiers, the larger grant would win, whatever its class
+    # Between two roles' classifiers, the larger grant would win, whatever its class.
+    for membership in pool.members:
         if len(rules.roles(membership.key[1]) & set(RESOURCE_CLASSES)) > 1:
             members.setdefault(membership.key[1], membership.member)
 

@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..columns import Columns, Factor, combine
-from ..errors import TraceError
 from ..systems.evidence import succeeded
 from ..systems.plan import Gate, Plan, Quota, Route, Share
-from .caching import codes_while_off
-from .contests import Day, Placement, contests, settle
+from .cache.caching import codes_while_off
 from .effective import effective_values, reservation, units_per_percent
-from .governance import cache_was_on
 from .levels import DYNAMIC_PERCENT, DYNAMIC_QUERY_LIMIT, QUEUE_LIMIT
 from .objects import IMPORTANCES, Group, fold
-from .records import stand_ins
-from .rules import Judge
+from .routing.contests import Day, Placement, contests, settle
+from .routing.records import stand_ins
+from .routing.rules import Judge
 
 if TYPE_CHECKING:
     from .pool import Pool
@@ -121,18 +119,7 @@ def judges(pool: Pool, trace: Columns, ran_on: Pool | None) -> tuple[Judge, Judg
     return Judge(ran_on, missing), Judge(pool, missing)
 
 
-def _refuse_second_cache(pool: Pool, trace: Columns, ran_on: Pool) -> None:
-    """The switch is set in master, so scripts often lack it. A what-if must get no credit for it then."""
-    if pool.result_cache and not ran_on.result_cache and len(was_on := cache_was_on(trace)) and was_on.all():
-        raise TraceError(
-            "the what-if turns the result cache on, but the trace shows that it already was. Apply "
-            "ALTER DATABASE ... SET RESULT_SET_CACHING ON to the pool that the trace ran on"
-        )
-
-
 def plan(pool: Pool, trace: Columns, ran_on: Pool | None) -> Plan:
-    if ran_on is not None:
-        _refuse_second_cache(pool, trace, ran_on)
     old, new = judges(pool, trace, ran_on)
     days = contests(trace, old.pool.rules, pool.rules, ran_on is not None)
     router = _Router(old, new)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import datetime, time
 from functools import cached_property
 from math import inf
@@ -12,16 +12,19 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..columns import Columns
+from ..columns import Columns, Trace
 from ..errors import ConfigError
 from ..systems.evidence import recorded_by
 from ..systems.plan import CacheRules, Plan
 from ..systems.system import Notice, Setting, System
-from . import caching, checks, classification, ddl, migration, placing, planning, trace_checks, tuning
+from . import checks, planning, trace_checks, tuning
+from .cache import caching
 from .effective import effective_table, reservation, system_groups
 from .levels import DEFAULT_CLASS, Level, level_named
 from .objects import Classifier, Definition, Group, Membership
-from .rules import Rules
+from .routing import classification, placing
+from .routing.rules import Rules
+from .statements import ddl, migration
 
 _AMOUNTS = ("price", "scale_seconds", "resume_seconds", "rollback_seconds", "hit_seconds", "fill_slowdown")
 
@@ -43,13 +46,14 @@ class Pool(System):
     database: str = "your_pool"  # for ALTER DATABASE, and no part of equality
 
     result_cache: bool = False
+    cache_stated: bool = False  # by a statement, which may have left it off; no part of equality
     groups: tuple[Group, ...] = ()  # oldest first, as are the classifiers
     classifiers: tuple[Classifier, ...] = ()
     members: tuple[Membership, ...] = ()
     # Dropped without ever having been added here: a trace may still show that they held.
     former_members: tuple[Membership, ...] = ()
     definitions: tuple[Definition, ...] = ()
-    skipped: tuple[str, ...] = field(default=())
+    skipped: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "level", level_named(self.level).name)
@@ -146,6 +150,10 @@ class Pool(System):
             else None
         )
 
+    def refuse_as_change(self, ran_on: System, trace: Columns) -> None:
+        if isinstance(ran_on, Pool) and recorded_by(trace, "synapse"):
+            caching.refuse_false_switch(self, ran_on, trace)
+
     def cache_rules(self, trace: Columns) -> CacheRules | None:
         if not self.result_cache or "sql" not in trace:
             return None
@@ -155,16 +163,14 @@ class Pool(System):
     def settings(self) -> list[Setting]:
         return tuning.settings(self)
 
-    def isolate(self, trace: Columns | pd.DataFrame, user: str, label: str | None = None) -> str | None:
-        return placing.isolate(self, _columns(trace), user, label)
+    def isolate(self, trace: Trace, user: str, label: str | None = None) -> str | None:
+        return placing.isolate(self, Columns.of(trace), user, label)
 
-    def assign(
-        self, trace: Columns | pd.DataFrame, user: str, group: str, label: str | None = None
-    ) -> str | None:
-        return placing.assign(self, _columns(trace), user, group, label)
+    def assign(self, trace: Trace, user: str, group: str, label: str | None = None) -> str | None:
+        return placing.assign(self, Columns.of(trace), user, group, label)
 
-    def check(self, trace: Columns | pd.DataFrame | None = None) -> list[Notice]:
-        return checks.notices(self) + ([] if trace is None else trace_checks.notices(self, _columns(trace)))
+    def check(self, trace: Trace | None = None) -> list[Notice]:
+        return checks.notices(self) + ([] if trace is None else trace_checks.notices(self, Columns.of(trace)))
 
     @property
     def groups_in_use(self) -> list[Group]:
@@ -223,7 +229,3 @@ class Pool(System):
     @property
     def resume_time(self) -> float:
         return self.resume_seconds
-
-
-def _columns(trace: Columns | pd.DataFrame) -> Columns:
-    return Columns(trace) if isinstance(trace, pd.DataFrame) else trace

@@ -12,17 +12,16 @@ import pandas as pd
 from ..columns import Columns, Factor, combine
 from ..errors import TraceError
 from ..systems.evidence import tally
-from ..systems.keywords import some_of
 from ..systems.system import Notice
-from ..text.display import counted
-from .classification import stretches, verdicts
-from .contests import Contest, contests
-from .governance import cache_was_on
+from ..text.wording import counted, some_of
 from .levels import DEFAULT_CLASS, RESOURCE_CLASSES
 from .objects import Classifier, fold
 from .planning import judges
-from .records import records
-from .rules import Judge
+from .routing.classification import stretches, verdicts
+from .routing.contests import Contest, contests
+from .routing.governance import cache_was_on
+from .routing.records import records
+from .routing.rules import Judge
 from .tuning import replace_classifier
 
 if TYPE_CHECKING:

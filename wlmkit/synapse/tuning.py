@@ -9,15 +9,9 @@ from math import ceil
 from typing import TYPE_CHECKING, Any
 
 from ..systems.system import Lever, Setting
-from . import migration
 from .levels import LEVELS
-from .objects import (
-    GROUP_OPTIONS,
-    IMPORTANCES,
-    Classifier,
-    Group,
-    hundredths,
-)
+from .objects import GROUP_OPTIONS, IMPORTANCES, Classifier, Group, hundredths
+from .statements import migration
 
 if TYPE_CHECKING:
     from .pool import Pool

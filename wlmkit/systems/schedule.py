@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Columns
+from ..columns import Columns, Trace
 from ..errors import ConfigError
 from .plan import Plan
 from .system import Notice, Setting, System
@@ -107,7 +107,7 @@ class Schedule(System):
     def to_sql(self, since: System | None = None) -> str:
         """The script for the first system. SQL cannot schedule, so new timed changes follow as comments."""
         script = self.first.to_sql(first_system(since) if since else None)
-        if isinstance(since, Schedule) and [w for w, _ in since.changes] == [w for w, _ in self.changes]:
+        if isinstance(since, Schedule) and since._times == self._times:
             return script
         before = self.first
         for when, system in self.changes:
@@ -115,6 +115,15 @@ class Schedule(System):
             script += f"\n-- At {when} ({self.tz}):\n" + "".join(f"--   {s}\n" for s in steps.splitlines())
             before = system or before
         return script
+
+    def rollback(self, what_if: System, trace: Trace) -> str:
+        if isinstance(what_if, Schedule) and self._times == what_if._times:
+            return self.first.rollback(what_if.first, trace)
+        return self.to_sql(since=what_if)
+
+    @property
+    def _times(self) -> list[Recurring | pd.Timestamp]:
+        return [when for when, _ in self.changes]
 
     def classify(self, trace: pd.DataFrame) -> pd.DataFrame:
         if trace.empty:
@@ -152,20 +161,20 @@ class Schedule(System):
     @property
     def cache_state(self) -> Hashable:
         states = tuple(system.cache_state for system in self.systems)
-        return states[0] if len(set(states)) == 1 else (states, tuple(when for when, _ in self.changes))
+        return states[0] if len(set(states)) == 1 else (states, tuple(self._times))
 
     def settings(self) -> list[Setting]:
         """Those that have one value throughout."""
         others = [{(s.group, s.name, s.value) for s in system.settings()} for system in self.systems[1:]]
         return [s for s in self.first.settings() if all((s.group, s.name, s.value) in o for o in others)]
 
-    def isolate(self, trace: Columns, user: str, label: str | None = None) -> str | None:
+    def isolate(self, trace: Trace, user: str, label: str | None = None) -> str | None:
         return self.first.isolate(trace, user, label)
 
-    def assign(self, trace: Columns, user: str, group: str, label: str | None = None) -> str | None:
+    def assign(self, trace: Trace, user: str, group: str, label: str | None = None) -> str | None:
         return self.first.assign(trace, user, group, label)
 
-    def check(self, trace: Columns | None = None) -> list[Notice]:
+    def check(self, trace: Trace | None = None) -> list[Notice]:
         checked = (system.check(trace if system is self.first else None) for system in self.systems)
         return list(dict.fromkeys(notice for notices in checked for notice in notices))
 

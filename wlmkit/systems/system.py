@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from html import escape
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Setting:
     # From least to most generous to the group ("no limit" comes last), with `value` among them.
     choices: tuple[Any, ...]
     sql: Callable[[Any], str] = field(compare=False)  # the statement that sets it to a choice
+    unit: str = ""  # of its numbers, where the name does not say
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,7 @@ class System(ABC):
 
     @property
     def cache_state(self) -> Hashable:
-        """Whatever decides cache hits, to tell whether a what-if changes them. None while the cache is
-        off."""
+        """Whatever decides cache hits, to tell if a what-if changes them. None while the cache is off."""
         return None
 
     def cache_rules(self, trace: Columns) -> CacheRules | None:
@@ -129,19 +130,29 @@ class System(ABC):
         """Seconds out of service when it resumes after a pause."""
         return 0.0
 
+    def bare(self) -> Self:
+        """Its size and switches, without the groups, rules and grants that it keeps in collections."""
+        system: Any = self
+        emptied = {f.name: f.default for f in fields(system) if isinstance(f.default, tuple | frozenset)}
+        return replace(system, **emptied)
+
+    def refuse_as_change(self, ran_on: System, trace: Columns) -> None:
+        """Raise if the trace shows that this what-if starts from a false picture of `ran_on`."""
+        return None
+
     def settings(self) -> list[Setting]:
         return []
 
-    def isolate(self, trace: Columns, user: str, label: str | None = None) -> str | None:
+    def isolate(self, trace: Trace, user: str, label: str | None = None) -> str | None:
         """Statements that give a user's requests (with this label) a group of their own, on terms as close to
         their present ones as the vendor allows. None if that cannot be done."""
         return None
 
-    def assign(self, trace: Columns, user: str, group: str, label: str | None = None) -> str | None:
+    def assign(self, trace: Trace, user: str, group: str, label: str | None = None) -> str | None:
         """Statements that send a user's requests (with this label) to an existing group, if any can."""
         return None
 
-    def check(self, trace: Columns | None = None) -> list[Notice]:
+    def check(self, trace: Trace | None = None) -> list[Notice]:
         """Traps in the configuration; with a trace, also rules that miss or misplace its requests."""
         return []
 
@@ -149,8 +160,6 @@ class System(ABC):
         return f"{self.title}\n{self.table().to_string()}"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         # The class keeps MathJax away from names that hold a dollar sign.
         table = self.table().to_html()
         return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.title)}</b>{table}</div>'

@@ -39,11 +39,3 @@ def _html_table(frame: pd.DataFrame) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.2f}"
-
-
-def counted(count: int, noun: str = "request") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def longer(increase: float) -> str:
-    return f"{increase:.0%} longer" if increase < 1 else f"{1 + increase:,.1f} times as long"

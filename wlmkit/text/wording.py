@@ -1,7 +1,8 @@
-"""Numbers as people say them, for charts, pages and the console."""
+"""Numbers and lists as people say them, for charts, pages and the console."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import inf, isnan
 from typing import Any
 
@@ -84,3 +85,21 @@ def period(begin: Any, end: Any) -> str:
     if same_day and end - begin < pd.Timedelta(minutes=10):
         return f"{moment(begin)}:{begin:%S} to {end:%H:%M:%S}"
     return f"{moment(begin)} to {f'{end:%H:%M}' if same_day else moment(end)}"
+
+
+def counted(count: int, noun: str = "request") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def longer(increase: float) -> str:
+    return f"{increase:.0%} longer" if increase < 1 else f"{1 + increase:,.1f} times as long"
+
+
+def some_of(names: Iterable[object], shown: int = 4) -> str:
+    """The first few names in order, and a count of the rest."""
+    texts = sorted(map(str, names))
+    return ", ".join(texts[:shown]) + (f" and {len(texts) - shown} more" if len(texts) > shown else "")
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())

@@ -16,13 +16,19 @@ from ..reporting import blocks
 from ..reporting.rendering import as_html
 from ..systems.system import Setting, System
 from ..text import markup
-from .definitions import DefinitionsTab
 from .draft import Draft
-from .editing import AdvisorTab, FindingsTab, RoutingTab, SqlTab
 from .files import Files
-from .inspecting import RequestTab, Tab, TimelineTab, WindowPicker
 from .parts import Chart, Panel, Text, button, follow, labelled, menu, row
 from .settings import SettingControls
+from .tabs.advisor import AdvisorTab
+from .tabs.definitions import DefinitionsTab
+from .tabs.findings import FindingsTab
+from .tabs.request import RequestTab
+from .tabs.routing import RoutingTab
+from .tabs.sql import SqlTab
+from .tabs.tab import Tab
+from .tabs.timeline import TimelineTab
+from .window import WindowPicker
 
 
 def explore(
@@ -66,7 +72,7 @@ class Explorer(Panel):
 
     @property
     def sql(self) -> str:
-        return blocks.scripts(self.draft.study.system, self.system)[0]
+        return blocks.scripts(self.draft.study, self.system)[0]
 
     @property
     def system(self) -> System:

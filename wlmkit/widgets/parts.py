@@ -125,11 +125,7 @@ def chooser(
     if len(choices) == 2 and all(isinstance(choice, bool) for choice in choices):
         return ui.Checkbox(value, indent=False, layout={"width": "auto"})
     kind = ui.SelectionSlider if ordered and len(choices) > 1 else ui.Dropdown
-    return kind(
-        options=options(choices, names),
-        index=list(choices).index(value),
-        layout={"width": "290px"},
-    )
+    return kind(options=options(choices, names), index=list(choices).index(value), layout={"width": "290px"})
 
 
 def options(choices: Sequence[Any], names: Sequence[str] | None = None) -> list[tuple[str, Any]]:

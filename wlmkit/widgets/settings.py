@@ -110,7 +110,8 @@ def _set(control: ui.Widget, setting: Setting) -> None:
 
 def _names(setting: Setting) -> list[str]:
     """Vendors write "no limit", which is the last choice, as 0, -1 or the largest integer."""
-    names = [choice_name(choice) for choice in setting.choices]
+    unit = setting.unit and f" {setting.unit}"
+    names = [choice_name(choice) + unit * (choice is not None) for choice in setting.choices]
     before, last = (setting.choices * 2)[-2:]
     if all(isinstance(choice, int | float) for choice in (before, last)) and (
         last < before or last == 2**31 - 1

@@ -103,8 +103,7 @@ class Moves:
 
     @cached_property
     def _subjects(self) -> list[tuple[str, str | None]]:
-        """Who might get a group of their own: the goals' users, and the heaviest, where they share a
-        group."""
+        """Who might get a group of their own: the goals' users and the heaviest, if they share one."""
         bench, subjects = self.bench, []
         tunable = {str(setting.group).casefold() for setting in bench.study.system.settings()}
         wishes = [(stick.rows, stick.goal.label) for stick in self.yardsticks]

@@ -9,6 +9,8 @@ from ...text.display import Block, Readable, Sql
 from ...text.wording import span
 from ..trust import Fidelity
 
+NO_FINDINGS = "Nothing stands out: no group loses much time to a limit or to another group."
+
 
 @dataclass(frozen=True, repr=False)
 class Finding(Readable):
@@ -41,5 +43,4 @@ class Diagnosis(Readable, list[Finding]):
         for number, finding in enumerate(self, 1):
             title, *rest = finding.blocks()
             found += [f"{number}. {title}", *rest]
-        found = found or ["Nothing stands out: no group loses much time to a limit or to another group."]
-        return self.fidelity.beside(found)
+        return self.fidelity.beside(found or [NO_FINDINGS])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.arrays import NO_TIME
+from ...intervals import running_at, staircase
 from ..trials import Bench
 from .remedies import Turn
 
@@ -41,8 +42,7 @@ class Scene:
 
     def running(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         """How many of these requests run at each time."""
-        start, end = np.sort(self.start[rows]), np.sort(self.end[rows])
-        return start.searchsorted(times, "right") - end.searchsorted(times, "right")
+        return running_at(self.start[rows], self.end[rows], times)
 
 
 class Loss:
@@ -59,13 +59,6 @@ class Loss:
         ) / self.seconds
 
 
-def staircase(begin: np.ndarray, end: np.ndarray, amount: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted times, and the sum of the amounts in force from each."""
-    times = np.concatenate([begin, end])
-    order = times.argsort(kind="stable")
-    return times[order], np.concatenate([amount, -amount])[order].cumsum()
-
-
 @dataclass(frozen=True, eq=False)
 class Party:
     """A group, or one user in it."""
@@ -80,8 +73,7 @@ class Party:
         return f"user {self.main_user}" if self.is_user else self.group
 
     def turns(self, bench: Bench, levers: tuple, direction: int) -> list[Turn]:
-        """A group without settings of its own, such as a built-in one, is tuned by moving its main user
-        out."""
+        """A group without settings, such as a built-in one, is tuned by moving its main user out."""
         tunable = any(
             str(s.group).casefold() == str(self.group).casefold() for s in bench.study.system.settings()
         )

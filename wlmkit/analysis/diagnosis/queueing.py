@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine import codes
+from ...intervals import staircase
 from ...systems.system import Lever
-from ...text.display import counted
-from ...text.wording import span
+from ...text.wording import counted, span
 from .findings import Finding
-from .overlap import MAJORITY, Loss, Party, Scene, neighbour, party, staircase
+from .overlap import MAJORITY, Loss, Party, Scene, neighbour, party
 from .remedies import Symptom, Turn, best_fix
 
 # A group's waiting matters from this part of its latency, and this many seconds in all.

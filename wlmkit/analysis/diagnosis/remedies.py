@@ -10,8 +10,7 @@ import numpy as np
 
 from ...replaying.load import heaviest_stretch
 from ...systems.system import Lever, System
-from ...text.display import counted
-from ...text.wording import span
+from ...text.wording import counted, span
 from ..trials import SEARCH_REQUESTS, Bench, Trial, isolated, turned
 from .findings import Finding
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from ...engine import codes
 from ...systems.system import Lever
-from ...text.display import counted
-from ...text.wording import span
+from ...text.wording import counted, span
 from ..trials import turned
 from .findings import Finding
 from .overlap import Scene

@@ -1,6 +1,7 @@
 """The audit log's two forms."""
 
 from ...reading.layout import STAMP, Layout, optional
+from ...text.wording import words
 from .logfile import KEYS, RECORD_START, parse
 
 # All columns, because the set differs between releases.
@@ -12,15 +13,7 @@ ORDER BY `time`;
 """
 
 _COUNTS = (
-    *(
-        "error_code",
-        "query_time",
-        "queue_time_ms",
-        "cpu_time_ms",
-        "peak_memory_bytes",
-        "stmt_id",
-        "return_rows",
-    ),
+    *words("error_code query_time queue_time_ms cpu_time_ms peak_memory_bytes stmt_id return_rows"),
     *(name for name in KEYS if name.startswith("scan_")),
 )
 

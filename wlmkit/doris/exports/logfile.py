@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...reading.source import Source
 from ...strings import matches
-from ...text.display import counted
+from ...text.wording import counted
 
 _LINE_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[,.]\d{3}"
 RECORD_START = rf"(?:AuditLogger )?{_LINE_TIME} \[\w+\]"

@@ -15,7 +15,7 @@ from ...engine import codes
 from ...reading import assembly
 from ...reading.table import Table
 from ...reading.times import later, times
-from ...text.display import counted
+from ...text.wording import counted
 from .layouts import AUDIT_FILE, AUDIT_TABLE
 
 # The first that an error message matches is the outcome.

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from ...errors import TraceError
 from ...reading.layout import FilePath
 from ...reading.times import seconds
-from ...reading.writing import Run, as_text, csv_lines, fixed, inert, join, save
+from ...reading.writing import Run, csv_lines, fixed, inert, save
+from ...strings import as_text, join
 from .logfile import KEYS
 
 _MESSAGES = {
@@ -71,7 +72,7 @@ def _result(rows: Run) -> dict[str, Any]:
         "query_time": fixed(1000 * seconds(submit, end)),
         "queue_time_ms": fixed(np.where(np.isnan(rows.amounts("wait")) & ("wait" in rows), -1, 1000 * wait)),
         "hit_sql_cache": rows.has_outcome("cached").astype(int),
-        "handled_in_fe": (~rows.flags("governed", True)).astype(int),
+        "handled_in_fe": (~rows.flags("governed", True).array(bool)).astype(int),
     }
 
 

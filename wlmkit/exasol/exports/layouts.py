@@ -1,6 +1,7 @@
 """The statement logs, the tables of sessions, and the queries that join them."""
 
 from ...reading.layout import NUMBER, STAMP, Layout, optional
+from ...text.wording import words
 
 _QUERY = """\
 EXPORT (
@@ -13,16 +14,13 @@ EXPORT (
 QUERY = _QUERY.format(statements="EXA_DBA_AUDIT_SQL", sessions="EXA_DBA_AUDIT_SESSIONS")
 LAST_DAY_QUERY = _QUERY.format(statements="EXA_SQL_LAST_DAY", sessions="EXA_DBA_SESSIONS_LAST_DAY")
 
-STATEMENT_COLUMNS = (
-    *("session_id", "stmt_id", "command_name", "command_class", "duration", "start_time", "stop_time", "cpu"),
-    *("temp_db_ram_peak", "persistent_db_ram_peak", "hdd_read", "hdd_write", "net", "success", "error_code"),
-    *("error_text", "scope_schema", "consumer_group", "nice", "resources", "row_count", "execution_mode"),
-    *("cluster_name", "sql_text"),
-)
-SESSION_COLUMNS = (
-    *("session_id", "login_time", "logout_time", "user_name", "client", "driver", "encrypted", "host"),
-    *("os_user", "os_name", "success", "error_code", "error_text", "cluster_name"),
-)
+STATEMENT_COLUMNS = words("""
+    session_id stmt_id command_name command_class duration start_time stop_time cpu temp_db_ram_peak
+    persistent_db_ram_peak hdd_read hdd_write net success error_code error_text scope_schema consumer_group
+    nice resources row_count execution_mode cluster_name sql_text""")
+SESSION_COLUMNS = words("""
+    session_id login_time logout_time user_name client driver encrypted host os_user os_name success
+    error_code error_text cluster_name""")
 _ID = r"\d+|\d[.,]\d+E\+\d\d"  # with a spreadsheet's rounding, so that it gets its own message
 _FLAG = optional("[01]|true|false")
 
@@ -37,11 +35,9 @@ _AUDIT_ONLY = ("scope_schema", "sql_text")
 STATEMENTS = Layout(
     "EXA_DBA_AUDIT_SQL or EXA_SQL_LAST_DAY",
     required=("session_id", "stmt_id", "duration", "start_time"),
-    wanted={
-        *("command_name", "stop_time", "cpu", "temp_db_ram_peak", "success", "error_code", "error_text"),
-        *("consumer_group", "nice", "execution_mode", "cluster_name", "sql_text", "user_name"),
-        *("local_read_size", "remote_read_size"),
-    },
+    wanted=words("""
+        command_name stop_time cpu temp_db_ram_peak success error_code error_text consumer_group nice
+        execution_mode cluster_name sql_text user_name local_read_size remote_read_size"""),
     aliases={"priority": "consumer_group"},
     orders=_orders(_FROM_7_1, *_BEFORE, *((*_AUDIT_ONLY, *absent) for absent in _BEFORE)),
     shapes={

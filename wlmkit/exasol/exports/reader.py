@@ -12,9 +12,8 @@ from ...engine import codes
 from ...reading import assembly, sessions
 from ...reading.table import Table
 from ...reading.times import later, seconds, times
-from ...reading.writing import join
-from ...strings import arrow_text
-from ...text.display import counted
+from ...strings import arrow_text, join
+from ...text.wording import counted
 from .layouts import SESSIONS, STATEMENTS
 
 MIB = 1 << 20

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from ...reading.layout import FilePath
 from ...reading.times import seconds
-from ...reading.writing import Run, as_text, csv_lines, fixed, inert, join, save
+from ...reading.writing import Run, csv_lines, fixed, inert, save
+from ...strings import as_text, join
 from .layouts import SESSION_COLUMNS, STATEMENT_COLUMNS
 from .reader import MIB
 
@@ -86,7 +87,7 @@ def _statements(rows: Run, duration: np.ndarray) -> dict[str, Any]:
         "error_code": rows.by_outcome({outcome: code for outcome, (code, _) in _ERRORS.items()}),
         "error_text": rows.by_outcome({outcome: text for outcome, (_, text) in _ERRORS.items()}),
         "consumer_group": inert(rows.text("group")),
-        "nice": rows.flags("nice", False).astype(int),
+        "nice": rows.flags("nice", False).array(bool).astype(int),
         "execution_mode": rows.by_outcome({"cached": "CACHED"}, "EXECUTE"),
         "sql_text": inert(sql),
     }

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ...engine.codes import UNFINISHED
 from ...errors import TraceError
 from ...reading.table import Table
-from ...text.display import counted
+from ...text.wording import counted
 from .states import refuse
 
 _POOL_COLUMNS = ("_resourceid", "resourceid", "resource")

@@ -11,7 +11,7 @@ from ...reading.assembly import stacked
 from ...reading.table import Table
 from ...reading.times import seconds, times
 from ...strings import places
-from ...text.display import counted
+from ...text.wording import counted
 
 _NOT_A_LOCK = "concurrency|^connection$"
 _STEPS = {"move_seconds": "(?:move|copy|shuffle|broadcast|roundrobin)operation$", "return_seconds": "^return"}

@@ -1,22 +1,18 @@
 """The columns of the DMVs, and of their copies in Log Analytics."""
 
 from ...reading.layout import NUMBER, STAMP, Layout, optional
+from ...text.wording import words
 
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-REQUEST_COLUMNS = _words("""
+REQUEST_COLUMNS = words("""
     request_id session_id status submit_time start_time end_compile_time end_time total_elapsed_time label
     error_id database_id command resource_class importance group_name classifier_name
     resource_allocation_percentage result_cache_hit client_correlation_id command2""")
-SESSION_COLUMNS = _words("""
+SESSION_COLUMNS = words("""
     session_id status request_id security_id login_name login_time query_count is_transactional client_id
     app_name sql_spid""")
-WAIT_COLUMNS = _words("""
+WAIT_COLUMNS = words("""
     wait_id session_id type object_type object_name request_id request_time acquire_time state priority""")
-STEP_COLUMNS = _words("""
+STEP_COLUMNS = words("""
     request_id step_index plan_node_id operation_type distribution_type location_type status error_id
     start_time end_time total_elapsed_time row_count estimated_rows command""")
 STAMPS = ("submit_time", "start_time", "end_compile_time", "end_time")
@@ -26,11 +22,7 @@ _COUNT = optional(r"-?\d+")
 _IMPORTANCE = optional("low|below_normal|normal|above_normal|high")
 _IDS = {"request_id": r"QID\d+", "session_id": r"SID\d+"}
 _TIME = optional(rf"{STAMP}|\d\d?:\d\d\.\d")  # with Excel's mm:ss.0, so that it gets its own message
-_SESSION_SHAPES = {
-    "login_time": _TIME,
-    "query_count": _COUNT,
-    "sql_spid": _COUNT,
-}
+_SESSION_SHAPES = {"login_time": _TIME, "query_count": _COUNT, "sql_spid": _COUNT}
 
 REQUESTS = Layout(
     "sys.dm_pdw_exec_requests",
@@ -62,11 +54,7 @@ SESSIONS = Layout(
     required=("session_id", "login_name"),
     wanted=(),
     orders=[SESSION_COLUMNS],
-    shapes={
-        "session_id": _IDS["session_id"],
-        "status": "active|idle|closed|terminated",
-        **_SESSION_SHAPES,
-    },
+    shapes={"session_id": _IDS["session_id"], "status": "active|idle|closed|terminated", **_SESSION_SHAPES},
     free_text=("app_name", "login_name"),
 )
 WAITS = Layout(
@@ -123,11 +111,11 @@ LAYOUTS = (REQUESTS, SESSIONS, WAITS, STEPS, LOG_ANALYTICS)
 
 
 def _view(name: str, columns: str, **shapes: str) -> Layout:
-    order = _words(columns)
+    order = words(columns)
     return Layout(name, order, orders=[order], shapes={order[0]: r"\d+", **shapes})
 
 
-LIMITS = _words("""
+LIMITS = words("""
     min_percentage_resource cap_percentage_resource request_min_resource_grant_percent
     request_max_resource_grant_percent""")
 CATALOG_VIEWS = (

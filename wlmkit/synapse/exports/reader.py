@@ -13,7 +13,7 @@ from ...reading import assembly, sessions
 from ...reading.assembly import having
 from ...reading.table import Table
 from ...reading.times import seconds
-from ...text.display import counted
+from ...text.wording import counted
 from . import analytics, details, snapshots
 from .layouts import LOG_ANALYTICS, REQUESTS, SESSIONS, STEPS, WAITS
 from .states import refuse, states

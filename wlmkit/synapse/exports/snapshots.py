@@ -12,7 +12,7 @@ from ...engine.codes import UNFINISHED
 from ...reading import assembly
 from ...reading.table import Table
 from ...reading.times import SECOND
-from ...text.display import counted
+from ...text.wording import counted
 from .states import refuse
 
 DMV_ROWS = 10_000

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from ...reading.layout import FilePath
 from ...reading.times import later, seconds
-from ...reading.writing import Run, as_text, csv_lines, fixed, inert, join, save
+from ...reading.writing import Run, csv_lines, fixed, inert, save
+from ...strings import as_text, join
 from .layouts import REQUEST_COLUMNS, SESSION_COLUMNS
 
 _STATUS = {
@@ -81,7 +82,7 @@ def _stamps(rows: Run) -> dict[str, Any]:
 def _routing(rows: Run) -> dict[str, Any]:
     """NULL for a request that takes no grant."""
     ran_without = ~np.isnat(rows.moment("start")) & np.isnan(rows.amounts("grant")) & ("grant" in rows)
-    granted = rows.flags("governed", True) & ~rows.has_outcome("cached") & ~ran_without
+    granted = rows.flags("governed", True).array(bool) & ~rows.has_outcome("cached") & ~ran_without
 
     def where_granted(values: pa.Array) -> pa.Array:
         return pc.if_else(granted, values, None)

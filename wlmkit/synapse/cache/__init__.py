@@ -1,0 +1,1 @@
+"""The result cache: what each statement touches, and what the cache does for a trace."""

@@ -1,0 +1,1 @@
+"""Which group each request gets, by the rules and by the record."""

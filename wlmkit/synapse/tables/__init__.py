@@ -1,0 +1,1 @@
+"""Table distributions: skew, hash keys and the joins that move data."""

@@ -1,0 +1,1 @@
+"""The explorer's tabs, each of which answers one further question."""
