@@ -25,3 +25,20 @@ def test_a_revoked_grant():
     assert wlm.replay(TRACE, CLUSTER, changed)["outcome"].tolist() == ["failed", "completed"]
     assert changed.to_sql(since=CLUSTER) == sql
     assert CLUSTER.to_sql(since=changed) == "GRANT USAGE_PRIV ON WORKLOAD GROUP 'rep' TO 'bi'@'%';\n"
+
+
+def test_a_rollback_restores_the_default_that_only_the_recording_shows():
+    changed = CLUSTER.apply(CLUSTER.isolate(TRACE, "bi"))
+    rollback = CLUSTER.rollback(changed, TRACE)
+    assert "SET PROPERTY FOR 'bi' 'default_workload_group' = 'rep';" in rollback and "normal" not in rollback
+    assert wlm.replay(TRACE, CLUSTER, changed.apply(rollback))["group"].tolist() == ["rep", "rep"]
+
+
+def test_a_user_who_also_ran_in_normal_goes_back_there():
+    trace = TRACE.assign(user="bi", group=["rep", "normal"])
+    changed = CLUSTER.apply(CLUSTER.assign(trace, "bi", "rep"))
+    assert changed.apply(CLUSTER.rollback(changed, trace)) == CLUSTER
+
+
+def test_a_frame_can_be_checked():
+    assert "unexpected group" in [notice.kind for notice in CLUSTER.check(TRACE)]

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -83,3 +84,20 @@ def test_classify_uses_the_system_in_force():
 def test_bad_schedules_are_refused(changes):
     with pytest.raises(wlm.ConfigError):
         wlm.Schedule(ONE, changes)
+
+
+def test_each_pause_cancels_what_is_active_however_long_ago_it_arrived():
+    """One request a second on its own queue, of which every 3,000th outlasts the next pause."""
+    submit = np.arange(20_000)
+    trace = pd.DataFrame({"submit": submit, "duration": np.where(submit % 3000, 0.5, 9000), "user": submit})
+    pauses = dict.fromkeys((5000.75, 10000.75, 15000.75))
+    run = wlm.replay(trace, wlm.Schedule(ONE, pauses | {at + 0.125: ONE for at in pauses}))
+    cancelled = run[run["outcome"] != "completed"]
+    assert cancelled["end"].to_dict() == {
+        0: 5000.75,
+        3000: 5000.75,
+        6000: 10_000.75,
+        9000: 10_000.75,
+        12_000: 15_000.75,
+        15_000: 15_000.75,
+    }

@@ -24,3 +24,23 @@ def test_a_table_of_groups_with_grouped_thousands(tmp_path):
     path.write_text("CONSUMER_GROUP_NAME;CPU_WEIGHT;GROUP_TEMP_DB_RAM_LIMIT\nMEDIUM;300;\nBI;1.000;10.240\n")
     group = exasol.Database.from_tables(path).groups["BI"]
     assert (group.cpu_weight, group.group_temp_db_ram_limit) == (1000, 10240)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "ALTER USER a SET CONSUMER_GROUP = LOW",
+        "ALTER USER a SET CONSUMER_GROUP = NULL",
+        "REVOKE board FROM a",
+    ],
+)
+def test_a_rollback_restores_the_group_that_only_the_recording_shows(sql):
+    changed = DATABASE.apply(sql)
+    restored = changed.apply(DATABASE.rollback(changed, TRACE))
+    assert restored.classify(TRACE)["group"].tolist() == ["HIGH", "MEDIUM"]
+
+
+def test_the_report_prints_that_rollback(tmp_path):
+    changed = DATABASE.apply("ALTER USER a SET CONSUMER_GROUP = LOW")
+    page = wlm.report(TRACE, DATABASE, tmp_path / "report.html", changed).read_text(encoding="utf-8")
+    assert "CONSUMER_GROUP = &#34;HIGH&#34;" in page.partition("To undo it")[2]

@@ -102,3 +102,9 @@ def test_a_large_run_with_many_groups_stays_a_small_picture(chart, export, ax):
 @pytest.mark.parametrize("chart", OVER_A_RUN)
 def test_an_empty_run_gives_empty_axes(chart, run, ax):
     assert not chart(run[:0], ax).has_data()
+
+
+def test_a_prediction_names_what_it_measures(ax):
+    trace = pd.DataFrame({"submit": [0, 1], "duration": 5})
+    predicted = wlm.predict(trace, wlm.Queues(1), wlm.Queues(2), metric="wait", percentile="mean")
+    assert plots.prediction(predicted, ax).get_xlabel().startswith("mean wait")

@@ -38,3 +38,12 @@ def test_combined_reasons_still_show_that_the_cache_was_off():
     trace = recording(group="smallrc", sql=["SELECT a FROM t", "SELECT f()"], result_cache_hit=[-1, -37])
     assert "would serve" in synapse.cache_report(trace, POOL).verdict
     assert any("cache was off" in notice.message for notice in CACHING.check(trace))
+
+
+def test_a_cache_that_the_script_never_turned_on_does_not_go_off_for_free():
+    trace = recording(group="smallrc", sql="SELECT a FROM t", result_cache_hit=[0, 1])
+    off = "ALTER DATABASE d SET RESULT_SET_CACHING OFF"
+    with pytest.raises(wlm.TraceError, match="does not say that it was on"):
+        wlm.predict(trace, POOL, POOL.apply(off))
+    assert wlm.replay(trace, CACHING, CACHING.apply(off))["outcome"].tolist() == ["completed"] * 2
+    assert len(wlm.replay(trace, POOL, POOL.scaled("DW500c"))) == 2

@@ -5,6 +5,8 @@ import numpy as np
 from .arrays import NONE
 from .compile import span, step
 
+ROUNDING = 1e-13  # of the machine: floors that add up to all of it seldom do so exactly
+
 
 @step
 def _weigh_nice(shares: np.ndarray, first: int, stop: int) -> None:
@@ -49,7 +51,7 @@ def divide(shares: np.ndarray, first: int, stop: int, level: float) -> float:
         _weigh_nice(shares, first, stop)
     # The total is linear in the level until a share meets a bound, so Newton's method ends exactly. Where it
     # would leave the bracket, the bracket is halved instead.
-    low, high = 0.0, np.inf
+    low, high = -1.0, np.inf
     while True:
         left, pull = 1.0, 0.0
         for index in span(first, stop):
@@ -59,12 +61,13 @@ def divide(shares: np.ndarray, first: int, stop: int, level: float) -> float:
             unbounded = np.float64(share.given == fair)  # a branch would be unpredictable
             left -= share.given * (1.0 - unbounded)
             pull += share.pull * unbounded
-        aim = left / pull
-        if aim == level or left == pull == 0.0:
+        spare = left - level * pull
+        if abs(spare) < ROUNDING:
             return level
-        low, high = (level, high) if aim > level else (low, level)
-        if not low < aim < high:
-            aim = (low + min(high, 2 * _highest_level(shares, first, stop))) / 2
+        low, high = (level, high) if spare > 0.0 else (low, level)
+        aim = max(left / pull, 0.0)
+        if not low < aim < high or pull == 0.0:
+            aim = (max(low, 0.0) + min(high, 2 * _highest_level(shares, first, stop))) / 2
         if not low < aim < high:
             return level
         level = aim

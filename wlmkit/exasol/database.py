@@ -127,7 +127,9 @@ class Database(System):
 
     def rollback(self, what_if: Self, trace: Trace) -> str:
         assigned = {**self.assigned, **tuning.unstated_groups(self, what_if, Columns.of(trace))}
-        return replace(self, assignments=tuple(sorted(assigned.items()))).to_sql(since=what_if)
+        taken = {pair for pair in what_if.revoked - self.revoked if pair[0] != routing.OWN_GROUP}
+        restored = replace(self, assignments=tuple(sorted(assigned.items())), members=self.members | taken)
+        return restored.to_sql(since=what_if)
 
     def resized(self, **hardware: Any) -> Self:
         """The same configuration with other keywords, such as `nodes=8`, or `version="8"` for an upgrade."""

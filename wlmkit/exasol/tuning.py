@@ -14,6 +14,7 @@ from ..systems.naming import unused
 from ..systems.system import Lever, Setting
 from . import migration, planning
 from .groups import SIZES, SYS_GROUP
+from .routing import OWN_GROUP
 
 if TYPE_CHECKING:
     from .database import Database
@@ -65,13 +66,14 @@ def isolate(database: Database, trace: Columns, user: str) -> str | None:
 
 
 def unstated_groups(database: Database, what_if: Database, trace: Columns) -> dict[str, str]:
-    """For users whom `what_if` gives a group, the one they ran in where the configuration cannot say why.
+    """For users whose own group `what_if` sets, the one they ran in if the configuration cannot say why.
 
     It may have been their own, which is then overwritten, or a role's. Granting it again serves either way.
     """
     if planning.recorded_database(database, trace, database) is None:
         return {}
-    assigned = what_if.assigned.keys() - database.assigned.keys()
+    cleared = {holder for role, holder in what_if.revoked - database.revoked if role == OWN_GROUP}
+    assigned = (what_if.assigned.keys() | cleared) - database.assigned.keys()
     return {
         str(user).upper(): usual
         for user, seen in groups_by_user(trace).items()
