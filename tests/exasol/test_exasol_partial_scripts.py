@@ -44,3 +44,15 @@ def test_the_report_prints_that_rollback(tmp_path):
     changed = DATABASE.apply("ALTER USER a SET CONSUMER_GROUP = LOW")
     page = wlm.report(TRACE, DATABASE, tmp_path / "report.html", changed).read_text(encoding="utf-8")
     assert "CONSUMER_GROUP = &#34;HIGH&#34;" in page.partition("To undo it")[2]
+
+
+def test_a_header_written_as_words(tmp_path):
+    path = tmp_path / "groups.csv"
+    path.write_text("Consumer Group Name;Cpu Weight\nMEDIUM;300\nBI;1.000\n", encoding="utf-8")
+    assert exasol.Database.from_tables(path).groups["BI"].cpu_weight == 1000
+
+
+def test_a_row_of_totals_is_no_session():
+    snapshot = pd.DataFrame({"user_name": ["A", None], "status": ["EXECUTE SQL", None], "resources": 100})
+    with pytest.raises(wlm.TraceError, match="row 2: status"):
+        DATABASE.check_snapshot(snapshot)

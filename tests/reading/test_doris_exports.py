@@ -129,3 +129,9 @@ def test_a_real_log():
     assert (len(records), len(trace)) == (13, len(set(records)))
     assert set(trace["group"]) == {"normal"}
     assert not trace["sql"].str.contains("CpuTimeMS").any()
+
+
+def test_a_record_with_a_spoilt_opening_is_not_taken_for_sql(save):
+    record = "2025-03-14{}12:00:00,000 [query] |Client=h:1|User=u|State=OK|Time(ms)=5|Stmt=SELECT 1\n"
+    with pytest.raises(wlm.TraceError, match=r"line 2 .*does not begin with its time"):
+        wlm.read(save(record.format(" ") + record.format("\xa0")))

@@ -157,3 +157,13 @@ def test_sqlcmd_with_single_spaces_names_the_missing_option(save):
     text = unquoted([REQUESTS[0], ["-" * len(title) for title in REQUESTS[0]], *REQUESTS[1:]], " ")
     with pytest.raises(wlm.TraceError, match=r'sqlcmd -W.*-s ","'):
         wlm.read(save(text))
+
+
+def test_a_trace_column_written_as_words(save):
+    rows = [[*row, cell] for row, cell in zip(OTHER_LOG, ["Session Id", "a", "b", "b"], strict=True)]
+    assert wlm.read(save(rows), columns=COLUMNS)["session_id"].tolist() == ["a", "b", "b"]
+
+
+def test_a_long_id_with_a_decimal_point_keeps_its_digits(save):
+    frame = read_table(save("session_id,n\n1858529132544000001.0,1\n"))
+    assert frame["session_id"].tolist() == ["1858529132544000001"]

@@ -284,3 +284,9 @@ QID2|0|ShuffleMoveOperation|Complete|12:00:04.000|12:00:06.000""")
     trace = wlm.read(save(LOGGED), save(waits), save(steps), pool="prod")
     assert trace["lock_wait"].tolist() == [1.5, 0]
     assert values(trace["move_seconds"]) == [2, None]
+
+
+def test_log_analytics_with_its_header_written_as_words(save):
+    header = [re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", title).lstrip("_") for title in LOGGED[0]]
+    worded, clean = (wlm.read(save(rows), pool="prod") for rows in ([header, *LOGGED[1:]], LOGGED))
+    pd.testing.assert_frame_equal(worded, clean)

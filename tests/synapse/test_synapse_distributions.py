@@ -59,6 +59,9 @@ def test_showspaceused(tmp_path):
     for text in (header + body, body):
         path.write_text(text, encoding="utf-8")
         assert (synapse.space_used(path).empty, synapse.space_used(path).slowdown) == (10, pytest.approx(1.2))
+    path.write_text(header, encoding="utf-8")
+    with pytest.raises(wlm.TraceError, match="no rows"):
+        synapse.space_used(path)
     with pytest.raises(wlm.TraceError, match="whole database"):
         synapse.space_used(pd.DataFrame({"RESERVED_SPACE": [1], "PDW_NODE_ID": [1]}))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..columns import Columns
 from ..errors import ConfigError, TraceError
 from ..text.wording import some_of
 from .ddl import CONSUMER, PRIORITY
@@ -32,11 +33,11 @@ Row = dict[str, str]
 
 def _rows(exports: Iterable[Any]) -> dict[str, list[Row]]:
     """Each table's rows as text, without missing values, and with its two main columns as name and value."""
-    from ..reading import read_table
+    from ..reading import read_catalog
 
     found: dict[str, list[Row]] = {}
     for number, export in enumerate(exports, 1):
-        frame = read_table(export, whole=(*ATTRIBUTES, "priority_group_weight"))
+        frame = read_catalog(export, whole=(*ATTRIBUTES, "priority_group_weight"))
         matches = ((table, keys) for table, ways in _TABLES.items() for keys in ways if {*keys} <= {*frame})
         table, keys = next(matches, ("", ("", "")))
         source = f"table {number}" if isinstance(export, pd.DataFrame) else str(export)
@@ -102,10 +103,13 @@ def fields(blank: Database, exports: Iterable[Any]) -> dict[str, Any]:
 
 
 def check_snapshot(database: Database, export: Any) -> pd.DataFrame:
-    from ..reading import read_table
+    from ..reading import read_catalog
 
     names = {"user_name": "user", "consumer_group": "group", "priority": "group", "cluster_name": "cluster"}
-    table = read_table(export, expect=("user_name", "status", "resources")).rename(columns=names)
+    table = read_catalog(export, expect=("user_name", "status", "resources")).rename(columns=names)
+    Columns(table.set_axis(table.index + 1)).refuse(
+        "status", table["status"].isna().to_numpy(), "a session has one"
+    )
     active = table["status"].astype(str).str.match(r"(?i)EXECUTE|PREPARE").astype(bool)
     if "activity" in table:
         active &= ~table["activity"].astype(str).str.match(r"(?i)Waiting for session").astype(bool)

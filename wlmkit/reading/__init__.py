@@ -24,7 +24,7 @@ from .layout import FilePath, Layout, Options, plain
 from .source import Source
 from .table import Table
 
-__all__ = ["read", "read_script", "read_table"]
+__all__ = ["read", "read_catalog", "read_script", "read_table"]
 
 _RELEASE_FROM_ROWS = 2_000_000
 
@@ -106,10 +106,14 @@ def read_table(
     header. In the columns of `whole`, a point or comma can only set off thousands.
     """
     layout = Layout("the table that is needed", [plain(name) for name in expect], whole=whole)
-    table = load(path, [layout, *known], _checked(Options(decimal=decimal, encoding=encoding, names=names)))[
-        0
-    ]
+    options = _checked(Options(decimal=decimal, encoding=encoding, names=names))
+    table = load(path, [layout, *known], options)[0]
     return pd.DataFrame({column: _natural(table, column) for column in table.cells.column_names})
+
+
+def read_catalog(path: Export, **how: Any) -> pd.DataFrame:
+    """As `read_table`, for a vendor's own table, whose names have underscores where a header has spaces."""
+    return read_table(path, **how).rename(columns=lambda name: name.replace(" ", "_"))
 
 
 def read_script(path: FilePath, encoding: str | None = None) -> str:
@@ -161,7 +165,7 @@ def _checked(options: Options) -> Options:
 
 
 def _natural(table: Table, column: str) -> pd.Series:
-    is_id = column.endswith("_id") and table.test(column, r"^\d{16,}$|^\d[.,]?\d*e\+\d\d$").any()
+    is_id = column.endswith("_id") and table.test(column, r"^\d{16,}(?:\.0)?$|^\d[.,]?\d*e\+\d\d$").any()
     # Digits after a leading zero are a name, such as 007.
     if not is_id and table.is_numeric(column) and not table.test(column, r"^\d{16,}$|^0\d").any():
         numbers = table.numbers(column)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,7 @@ class Layout:
     name: str
     required: Collection[str]  # a header with all of these is this layout's
     wanted: Collection[str] | None = None  # the other columns worth loading; None for all
+    never: Collection[str] = ()  # columns that mark another export, with a like header
     aliases: Mapping[str, str] = field(default_factory=dict)  # other headers for its columns
     orders: Sequence[Sequence[str]] = ()  # how the columns come when there is no header, likeliest first
     # With these two, a row can be put together again after SQL was saved without quotes.
@@ -46,14 +48,24 @@ class Layout:
     signature: str | None = None
     parse: Callable[[Source], pa.Table] | None = None
 
+    @cached_property
+    def _known(self) -> set[str]:
+        return {*self.required, *self.never, *(self.wanted or ()), *self.aliases, *self.shapes, *self.whole}
+
     def rename(self, header: Iterable[str]) -> list[str]:
-        # A vendor's names have no spaces, but a tidied header may.
-        names = (name.replace(" ", "_") for name in header) if self.shapes else header
-        return [self.aliases.get(name, name.removesuffix(ESCAPED)) for name in names]
+        """A tidied header may have spaces between the words of a name."""
+        names = []
+        for title in header:
+            spellings = (title, title.replace(" ", "_"), title.replace(" ", ""))
+            name = next((spelling for spelling in spellings if spelling in self._known), title)
+            names.append(self.aliases.get(name, name.removesuffix(ESCAPED)))
+        return names
 
     def fits(self, header: Collection[str]) -> bool:
-        possible = self.parse is None and len(header) >= len(self.required)
-        return possible and set(self.rename(header)).issuperset(self.required)
+        if self.parse is not None or len(header) < len(self.required):
+            return False
+        names = set(self.rename(header))
+        return names.issuperset(self.required) and names.isdisjoint(self.never)
 
     def keeps(self, name: str) -> bool:
         return bool(name) and (self.wanted is None or name in self.required or name in self.wanted)

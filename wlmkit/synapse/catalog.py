@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import ConfigError, TraceError
-from ..reading import Export, read_table
+from ..reading import Export, read_catalog
 from .exports.layouts import CATALOG_VIEWS, GROUP_STATISTICS
 from .levels import RESOURCE_CLASSES
 from .objects import CLASSIFIER_OPTIONS, GROUP_OPTIONS, Membership
@@ -67,7 +67,7 @@ def from_catalog(level: str, *exports: Export, **keywords: Any) -> Pool:
     """
     found: dict[str, list[tuple[str, Row]]] = {view: [] for view in _VIEWS}
     for export in exports:
-        frame = read_table(export, known=CATALOG_VIEWS)
+        frame = read_catalog(export, known=CATALOG_VIEWS)
         views = [view for view, columns in _VIEWS.items() if set(columns) <= set(frame.columns)]
         if not views:
             wanted = "; ".join(f"{view}: {', '.join(columns)}" for view, columns in _VIEWS.items())
@@ -126,7 +126,7 @@ def verify_effective(pool: Pool, stats: Export) -> pd.DataFrame:
 
     There is a row for each group and value, disagreements first. A group that one side lacks has NaN there.
     """
-    frame = read_table(stats, expect=("name", *_EFFECTIVE), known=[GROUP_STATISTICS])
+    frame = read_catalog(stats, expect=("name", *_EFFECTIVE), known=[GROUP_STATISTICS])
     computed = pool.effective()[list(_EFFECTIVE.values())]
     spelling = {name.lower(): name for name in computed.index}
     names = pd.Index([spelling.get(str(name).lower(), name) for name in frame["name"]], name="group")

@@ -50,6 +50,7 @@ def parse(source: Source) -> pa.Table:
     batches, others = [], Counter[str]()
     for records in source.records([RECORD_START]):
         records = pc.utf8_rtrim_whitespace(records)
+        _refuse_swallowed(records, source)
         opening = pc.extract_regex(
             pc.utf8_slice_codeunits(records, 0, 80),
             rf"(?P<logged>{_LINE_TIME}) \[(?P<tag>\w+)\] *(?P<bar>\|?)",
@@ -74,6 +75,15 @@ def parse(source: Source) -> pa.Table:
         )
         source.notes.append(f"has {what}, left out")
     return pa.concat_tables(batches, promote_options="default") if batches else pa.table({})
+
+
+def _refuse_swallowed(records: pa.Array, source: Source) -> None:
+    """A record whose opening is spoilt must not pass for more of the statement before it."""
+    long = records.filter(pc.match_substring(records, "\n"))
+    lines = pc.extract_regex(long, r"\n(?P<line>[^\n]*\|Client=[^\n]*\|Stmt=[^\n]*)").drop_null()
+    if len(lines):
+        line = source.line_of(lines.field("line")[0].as_py())
+        raise source.error(f"{line} is a record that does not begin with its time. Correct or remove it")
 
 
 def _fields(records: pa.Array, source: Source) -> dict[str, pa.Array]:

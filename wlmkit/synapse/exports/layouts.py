@@ -18,6 +18,7 @@ STEP_COLUMNS = words("""
 STAMPS = ("submit_time", "start_time", "end_compile_time", "end_time")
 
 _USED = {*REQUEST_COLUMNS, "login_name"} - {"error_id", "database_id", "client_correlation_id"}
+_ONLY_LOGGED = ("timegenerated", "statementtype")
 _COUNT = optional(r"-?\d+")
 _IMPORTANCE = optional("low|below_normal|normal|above_normal|high")
 _IDS = {"request_id": r"QID\d+", "session_id": r"SID\d+"}
@@ -28,6 +29,7 @@ REQUESTS = Layout(
     "sys.dm_pdw_exec_requests",
     required=("request_id", "submit_time", "start_time", "end_time"),
     wanted=_USED,
+    never=_ONLY_LOGGED,
     orders=[
         (*REQUEST_COLUMNS, *SESSION_COLUMNS),
         (*REQUEST_COLUMNS, "login_name"),
@@ -74,6 +76,7 @@ STEPS = Layout(
     "sys.dm_pdw_request_steps",
     required=("request_id", "step_index", "operation_type"),
     wanted=("start_time", "end_time", "total_elapsed_time"),
+    never=_ONLY_LOGGED,
     orders=[
         STEP_COLUMNS,
         tuple(name for name in STEP_COLUMNS if name not in ("plan_node_id", "estimated_rows")),

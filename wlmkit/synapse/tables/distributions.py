@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ...errors import ConfigError, TraceError
-from ...reading import Export, read_table
+from ...reading import Export, read_catalog
 from ...text.display import Block, Readable, Sql
+from ...text.wording import words
 from ..levels import DISTRIBUTIONS, level_named
 from ..statements.migration import bracket
 
@@ -107,18 +108,12 @@ def skew(rows: Any) -> Skew:
 
 def space_used(export: Export) -> Skew:
     """The skew in the output of DBCC PDW_SHOWSPACEUSED for one table."""
-    order = [
-        "rows",
-        "reserved_space",
-        "data_space",
-        "index_space",
-        "unused_space",
-        "pdw_node_id",
-        "distribution_id",
-    ]
-    frame = read_table(export, expect=["reserved_space"], whole=order, names=order)
+    order = words("rows reserved_space data_space index_space unused_space pdw_node_id distribution_id")
+    frame = read_catalog(export, expect=["reserved_space"], whole=order, names=order)
     if "rows" not in frame or "distribution_id" not in frame:
         raise TraceError("this is the output for a whole database; name a table in DBCC PDW_SHOWSPACEUSED")
+    if frame.empty:
+        raise TraceError("the output has no rows; export it again")
     ids = pd.to_numeric(frame["distribution_id"], "coerce")
     if (ids == -1).any():
         raise TraceError("distribution_id -1 marks a replicated table, which has no skew")
