@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from . import threads
 from .header import CELLS, PADDED, Header
 from .source import MAX_ROW_BYTES, Source
 
@@ -19,11 +20,10 @@ _SSMS_TEXT_WIDTH = 256
 
 def read(source: Source, header: Header) -> pa.Table:
     cut = _by_width if header.separator == PADDED else _by_shape
-    batches = [
-        pa.table(cut(source, header, header.trimmed(rows)))
-        for rows in source.records(header.row_marks, header.skip)
-    ]
-    return pa.concat_tables(batches)
+    batches = source.records(header.row_marks, header.skip)
+    return pa.concat_tables(
+        threads.each(lambda rows: pa.table(cut(source, header, header.trimmed(rows))), batches)
+    )
 
 
 def _by_shape(source: Source, header: Header, rows: pa.Array) -> dict[str, pa.Array]:

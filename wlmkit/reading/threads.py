@@ -1,7 +1,8 @@
 """Arrow and NumPy let go of the interpreter, so large columns can be worked on side by side."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import pyarrow as pa
@@ -10,11 +11,23 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 FROM_ROWS = 50_000
+_WORKERS = min(pa.cpu_count(), 4)
 
 
 def gather(jobs: Mapping[K, Callable[[], V]], rows: int) -> dict[K, V]:
     """Each job's result. List the longest first."""
     if rows < FROM_ROWS:
         return {name: job() for name, job in jobs.items()}
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+    with ThreadPoolExecutor(_WORKERS) as pool:
         return dict(zip(jobs, pool.map(lambda job: job(), jobs.values()), strict=True))
+
+
+def each(function: Callable[[K], V], batches: Iterable[K]) -> Iterator[V]:
+    """As `map`. Unlike an executor's, it takes only a few batches ahead, and so not the whole file."""
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        pending: deque[Future[V]] = deque()
+        for batch in batches:
+            pending.append(pool.submit(function, batch))
+            if len(pending) > _WORKERS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

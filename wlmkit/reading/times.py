@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ def times(table: Table, *columns: str, local: bool = False) -> list[np.ndarray]:
     """The columns as UTC `datetime64[ns]`. They are read together, so that all settle the order of day and
     month. `local` says that a time without a zone may not be UTC. Dates before 1970 stand for "not yet"."""
     clocks = {column: _standard(table, column) for column in columns}
-    parts = {column: _parts(table, column) for column, clock in clocks.items() if clock is None}
+    parts = table.gather({name: partial(_parts, table, name) for name in columns if clocks[name] is None})
     dayfirst = table.options.dayfirst
     if dayfirst is None and parts:
         dayfirst = _dayfirst([found.field("date") for found in parts.values()])
@@ -134,8 +135,10 @@ def _assemble(
     table: Table, column: str, parts: pa.StructArray, dayfirst: bool | None
 ) -> tuple[np.ndarray, bool]:
     def number(name: str) -> np.ndarray:
-        digits = pc.utf8_lpad(pc.replace_substring_regex(parts.field(name), "[,:]", "."), 1, "0")
-        return digits.cast(pa.float64()).fill_null(0).to_numpy()
+        digits = parts.field(name)
+        for mark in ",:" if name == "second" else "":
+            digits = pc.replace_substring(digits, mark, ".")
+        return pc.ascii_lpad(digits, 1, "0").cast(pa.float64()).fill_null(0).to_numpy()
 
     present = parts.is_valid().to_numpy(zero_copy_only=False)
     dates = parts.field("date").fill_null("").dictionary_encode()

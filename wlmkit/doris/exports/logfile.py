@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...reading import threads
 from ...reading.source import Source
 from ...strings import matches
 from ...text.wording import counted
@@ -41,6 +43,9 @@ KEYS = {
 }
 _COLUMNS = {key.lower(): column for column, key in KEYS.items()}
 _COLUMNS |= {"time": "query_time", "cloudclustername": "compute_group"}
+_OPENING = rf"(?P<logged>{_LINE_TIME}) \[(?P<tag>\w+)\] *(?P<bar>\|?)"
+# A record whose opening is spoilt must not pass for more of the statement before it.
+_SWALLOWED = r"\n(?P<line>[^\n]*\|Client=[^\n]*\|Stmt=[^\n]*)"
 _AFTER_STATEMENT = "|CpuTimeMS="
 _MESSAGE = r"(?s)^(?P<before>.*?)\|ErrorMessage=(?P<message>.*)(?P<after>\|Time(?:\(ms\))?=.*)$"
 
@@ -48,25 +53,9 @@ _MESSAGE = r"(?s)^(?P<before>.*?)\|ErrorMessage=(?P<message>.*)(?P<after>\|Time(
 def parse(source: Source) -> pa.Table:
     """The statements' records, with `logged` for each line's own time and `tag` for its kind."""
     batches, others = [], Counter[str]()
-    for records in source.records([RECORD_START]):
-        records = pc.utf8_rtrim_whitespace(records)
-        _refuse_swallowed(records, source)
-        opening = pc.extract_regex(
-            pc.utf8_slice_codeunits(records, 0, 80),
-            rf"(?P<logged>{_LINE_TIME}) \[(?P<tag>\w+)\] *(?P<bar>\|?)",
-        )
-        is_statement = matches(opening.field("tag"), "^(?:slow_)?query$") & matches(opening.field("bar"), ".")
-        others.update(
-            opening.field("tag").filter(pa.array(~is_statement & matches(records, "."))).to_pylist()
-        )
-        if is_statement.any():
-            columns = _fields(records.filter(pa.array(is_statement)), source)
-            opening = opening.filter(pa.array(is_statement))
-            columns |= {
-                "logged": pc.replace_substring(opening.field("logged"), ",", "."),
-                "tag": opening.field("tag"),
-            }
-            batches.append(pa.table(columns))
+    for table, tags in threads.each(partial(_statements, source), source.records([RECORD_START])):
+        batches += [table] if len(table) else []
+        others.update(tags)
     for tag, count in others.items():
         what = (
             f"{counted(count, f'[{tag}] line')} without a statement"
@@ -77,13 +66,22 @@ def parse(source: Source) -> pa.Table:
     return pa.concat_tables(batches, promote_options="default") if batches else pa.table({})
 
 
-def _refuse_swallowed(records: pa.Array, source: Source) -> None:
-    """A record whose opening is spoilt must not pass for more of the statement before it."""
-    long = records.filter(pc.match_substring(records, "\n"))
-    lines = pc.extract_regex(long, r"\n(?P<line>[^\n]*\|Client=[^\n]*\|Stmt=[^\n]*)").drop_null()
-    if len(lines):
-        line = source.line_of(lines.field("line")[0].as_py())
-        raise source.error(f"{line} is a record that does not begin with its time. Correct or remove it")
+def _statements(source: Source, records: pa.Array) -> tuple[pa.Table, list[str]]:
+    """And the tags of the other records."""
+    records = pc.utf8_rtrim_whitespace(records)
+    if (swallowing := matches(records, _SWALLOWED)).any():
+        text = pc.extract_regex(records[swallowing.argmax()], _SWALLOWED)["line"].as_py()
+        raise source.error(
+            f"{source.line_of(text)} is a record that does not begin with its time. Correct it"
+        )
+    opening = pc.extract_regex(pc.utf8_slice_codeunits(records, 0, 80), _OPENING)
+    is_statement = matches(opening.field("tag"), "^(?:slow_)?query$") & matches(opening.field("bar"), ".")
+    tags = opening.field("tag").filter(pa.array(~is_statement & matches(records, "."))).to_pylist()
+    if not is_statement.any():
+        return pa.table({}), tags
+    records, opening = (each.filter(pa.array(is_statement)) for each in (records, opening))
+    own = {"logged": pc.replace_substring(opening.field("logged"), ",", "."), "tag": opening.field("tag")}
+    return pa.table(_fields(records, source) | own), tags
 
 
 def _fields(records: pa.Array, source: Source) -> dict[str, pa.Array]:
@@ -100,7 +98,7 @@ def _fields(records: pa.Array, source: Source) -> dict[str, pa.Array]:
     failed = pc.invert(pc.match_substring(before, "|ErrorMessage=|Time"))
     message = pc.extract_regex(pc.if_else(failed, before, None), _MESSAGE)
     before = pc.if_else(
-        message.is_valid(), _join(message.field("before"), message.field("after"), ""), before
+        message.is_valid(), _join(message.field("before"), message.field("after"), "|ErrorMessage="), before
     )
     columns = _pairs(pc.if_else(pc.equal(after, ""), before, _join(before, after, _AFTER_STATEMENT)))
     said = pc.if_else(message.is_valid(), message.field("message"), columns.get("error_message"))
