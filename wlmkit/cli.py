@@ -104,11 +104,12 @@ def _report(options: argparse.Namespace) -> int:
     from .reading import read
     from .systems.queues import Queues
 
-    given = [*options.files, *options.config, *options.what_if]
+    files = [path for pattern in options.files for path in _expanded(pattern)]
+    given = [*files, *options.config, *options.what_if]
     if options.html and options.html.resolve() in (Path(path).resolve() for path in given):
         raise ConfigError(f"--html {options.html} would overwrite one of the inputs")
     trace = read(
-        *options.files,
+        *files,
         columns=options.columns and inputs.pairs(options.columns),
         units=inputs.pairs([options.units]) if "=" in (options.units or "") else options.units,
         names=options.names and _names(options.names),
@@ -163,6 +164,17 @@ def _lab(options: argparse.Namespace) -> int:
     _say(f"The course is in {options.folder}: {copied} files copied, {kept} already there and left alone.")
     port = [] if options.port is None else [f"--port={options.port}"]
     return OK if options.copy_only else course.open_lab(options.folder, [*port, *options.rest])
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Windows shells leave wildcards to the program."""
+    path = Path(pattern)
+    found = (
+        path.parent.glob(re.sub(r"\*+", "*", path.name).replace("[", "[[]"))
+        if re.search("[*?]", path.name)
+        else []
+    )
+    return sorted(map(str, found)) or [pattern]
 
 
 def _scripts(paths: list[str], options: argparse.Namespace) -> dict[str, str]:

@@ -6,7 +6,6 @@ from scenes import as_exported, group, pool, stream, together
 
 import wlmkit as wlm
 from wlmkit import doris, exasol
-from wlmkit.analysis.diagnosis import remedies
 
 
 def classifier(name, to, member, more=""):
@@ -166,17 +165,3 @@ def test_a_healthy_workload_gets_no_alarm(system, seed):
     trace = together(stream("bi", 1000, 2, seed, cpu=0.1), stream("etl", 12, 200, seed, cpu=0.2))
     diagnosis = wlm.diagnose(wlm.replay(trace, system), system)
     assert diagnosis == [] and "Nothing stands out" in repr(diagnosis)
-
-
-@pytest.mark.parametrize(
-    "scene", [noisy_neighbour, idle_reservation, group_at_its_cap, doris_cpu_cap, runaways]
-)
-def test_a_long_trace_gets_its_fix_from_the_worst_stretch(scene, monkeypatch):
-    trace, system = scene(0)
-    expected = wlm.diagnose(wlm.replay(trace, system), system)[0]
-    quiet = trace.sample(frac=0.02, random_state=0).query("user == 'bi' and duration < 100")
-    days = [quiet.assign(submit=quiet["submit"] + day * 86_400) for day in range(-20, 20) if day]
-    monkeypatch.setattr(remedies, "LONG_TRACE", 0)
-    monkeypatch.setattr(remedies, "SEARCH_REQUESTS", len(trace))
-    found = wlm.diagnose(wlm.replay(together(trace, *days), system), system)[0]
-    assert found.fix and (found.kind, found.fix) == (expected.kind, expected.fix)

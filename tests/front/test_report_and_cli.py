@@ -143,3 +143,13 @@ def test_lab_copies_the_course_but_never_over_an_edit(tmp_path):
         [sys.executable, "-m", "wlmkit", "lab", str(tmp_path), "--copy-only"], check=True, timeout=60
     )
     assert edited.read_bytes() == b"mine" and deleted.exists()
+
+
+def test_wildcards_that_the_shell_left(tmp_path, capsys):
+    for day in (2, 3):
+        (tmp_path / f"log[{day}].csv").write_text(f"at,took\n2026-03-0{day} 08:00:00,1\n", encoding="utf-8")
+    options = ["--columns", "submit=at,duration=took", "--slots", "1"]
+    assert main(["report", str(tmp_path / "log[*.csv"), *options]) == 0
+    assert "2 requests" in capsys.readouterr().out
+    assert main(["report", str(tmp_path / "log[2].csv"), *options, "--html", str(tmp_path)]) == 2
+    assert "it is a folder" in capsys.readouterr().err

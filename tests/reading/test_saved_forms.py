@@ -144,7 +144,7 @@ def test_large_files_take_other_paths_to_the_same_result(save, monkeypatch, vend
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_scripts(save, encoding):
-    assert wlm.read_script(save("-- größe\r\nGO\r\n".encode(encoding))) == "-- größe\nGO\n"
+    assert wlm.read_script(save("-- größe\r\nGO\r\n".encode(encoding), "a.sql")) == "-- größe\nGO\n"
 
 
 @pytest.mark.parametrize("vendor", EXPORTS)
@@ -167,3 +167,8 @@ def test_a_trace_column_written_as_words(save):
 def test_a_long_id_with_a_decimal_point_keeps_its_digits(save):
     frame = read_table(save("session_id,n\n1858529132544000001.0,1\n"))
     assert frame["session_id"].tolist() == ["1858529132544000001"]
+
+
+def test_a_date_without_separators(save):
+    trace = wlm.read(save("arrived,took,who\n20260203 04:30:01.817,1,a\n"), columns=COLUMNS)
+    assert trace["submit"].dt.strftime("%d %b %X.%f").tolist() == ["03 Feb 04:30:01.817000"]

@@ -56,12 +56,13 @@ def test_showspaceused(tmp_path):
     path = tmp_path / "space.csv"
     header = "ROWS,RESERVED_SPACE,DATA_SPACE,INDEX_SPACE,UNUSED_SPACE,PDW_NODE_ID,DISTRIBUTION_ID\n"
     body = "".join(f"{100 * (n > 10)},72,8,8,56,1,{n}\n" for n in range(1, 61))
-    for text in (header + body, body):
+    for text in (header + body, body, (header + body) * 2):
         path.write_text(text, encoding="utf-8")
         assert (synapse.space_used(path).empty, synapse.space_used(path).slowdown) == (10, pytest.approx(1.2))
-    path.write_text(header, encoding="utf-8")
-    with pytest.raises(wlm.TraceError, match="no rows"):
-        synapse.space_used(path)
+    for text in ("", body[body.index("100,") :], body + body.replace("100,", "7,")):
+        path.write_text(header + text, encoding="utf-8")
+        with pytest.raises(wlm.TraceError, match="a row for each of 60"):
+            synapse.space_used(path)
     with pytest.raises(wlm.TraceError, match="whole database"):
         synapse.space_used(pd.DataFrame({"RESERVED_SPACE": [1], "PDW_NODE_ID": [1]}))
 

@@ -28,7 +28,7 @@ def lowered_grants(before: Outcome, after: Outcome) -> Lowered | None:
     falls = (new < old * (1 - 1e-3)).any(axis=1)
     if not falls.any():
         return None
-    worst = np.flatnonzero(falls)[(new[falls, 0] / old[falls, 0]).argmin()]
+    worst = np.lexsort((-old[:, 0], (new[:, 0] / old[:, 0]).round(6), ~falls))[0]
     return Lowered(int(falls.take(move).sum()), old[worst, 0], new[worst, 0])
 
 

@@ -22,8 +22,6 @@ from .study import Study
 NOTICEABLE = 0.05
 # A user is unlike the rest of their group when their mean run times differ by this factor.
 UNLIKE = 3.0
-# A longer trace is searched on its worst stretch of this many requests.
-SEARCH_REQUESTS = 30_000
 
 
 class Trial:

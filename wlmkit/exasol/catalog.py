@@ -33,14 +33,16 @@ Row = dict[str, str]
 
 def _rows(exports: Iterable[Any]) -> dict[str, list[Row]]:
     """Each table's rows as text, without missing values, and with its two main columns as name and value."""
-    from ..reading import read_catalog
+    from ..reading import read_catalogs
 
     found: dict[str, list[Row]] = {}
-    for number, export in enumerate(exports, 1):
-        frame = read_catalog(export, whole=(*ATTRIBUTES, "priority_group_weight"))
+    kinds, whole = (
+        [keys for ways in _TABLES.values() for keys in ways],
+        (*ATTRIBUTES, "priority_group_weight"),
+    )
+    for source, frame in (table for export in exports for table in read_catalogs(export, kinds, whole)):
         matches = ((table, keys) for table, ways in _TABLES.items() for keys in ways if {*keys} <= {*frame})
         table, keys = next(matches, ("", ("", "")))
-        source = f"table {number}" if isinstance(export, pd.DataFrame) else str(export)
         if not table:
             raise TraceError(f"{source} is none of {', '.join(_TABLES)}; export it WITH COLUMN NAMES")
         kept = frame[[*keys, *(column for column in _DETAILS if column in frame and "GROUPS" in table)]]
@@ -107,18 +109,20 @@ def check_snapshot(database: Database, export: Any) -> pd.DataFrame:
 
     names = {"user_name": "user", "consumer_group": "group", "priority": "group", "cluster_name": "cluster"}
     table = read_catalog(export, expect=("user_name", "status", "resources")).rename(columns=names)
-    Columns(table.set_axis(table.index + 1)).refuse(
-        "status", table["status"].isna().to_numpy(), "a session has one"
-    )
+    rows, shown = Columns(table.set_axis(table.index + 1)), pd.to_numeric(table["resources"], "coerce")
+    rows.refuse("status", table["status"].isna().to_numpy(), "a session has one")
+    rows.refuse("resources", (shown.isna() & table["resources"].notna()).to_numpy(), "it must be a number")
+    if "session_id" in table:
+        again = table.duplicated() & table["session_id"].notna()
+        twice = table["session_id"].duplicated() & table["session_id"].notna() & ~again
+        rows.refuse("session_id", twice.to_numpy(), "a snapshot has each session once")
+        table, shown = table[~again].reset_index(drop=True), shown[~again].reset_index(drop=True)
     active = table["status"].astype(str).str.match(r"(?i)EXECUTE|PREPARE").astype(bool)
     if "activity" in table:
         active &= ~table["activity"].astype(str).str.match(r"(?i)Waiting for session").astype(bool)
     kept = [name for name in ("session_id", "user", "status", "cluster", "nice", "group") if name in table]
     computed = allocation(database, table[kept].assign(active=active))
-    shown, expected_group = (
-        pd.to_numeric(table["resources"]),
-        database.classify(table)["group"].astype(object),
-    )
+    expected_group = database.classify(table)["group"].astype(object)
     return table[kept].assign(
         expected_group=expected_group,
         resources=shown,

@@ -24,7 +24,7 @@ from .layout import FilePath, Layout, Options, plain
 from .source import Source
 from .table import Table
 
-__all__ = ["read", "read_catalog", "read_script", "read_table"]
+__all__ = ["read", "read_catalog", "read_catalogs", "read_script", "read_table"]
 
 _RELEASE_FROM_ROWS = 2_000_000
 
@@ -107,17 +107,32 @@ def read_table(
     """
     layout = Layout("the table that is needed", [plain(name) for name in expect], whole=whole)
     options = _checked(Options(decimal=decimal, encoding=encoding, names=names))
-    table = load(path, [layout, *known], options)[0]
-    return pd.DataFrame({column: _natural(table, column) for column in table.cells.column_names})
+    return _frame(load(path, [layout, *known], options)[0])
 
 
 def read_catalog(path: Export, **how: Any) -> pd.DataFrame:
-    """As `read_table`, for a vendor's own table, whose names have underscores where a header has spaces."""
-    return read_table(path, **how).rename(columns=lambda name: name.replace(" ", "_"))
+    """As `read_table`, for one of a vendor's own tables."""
+    return _with_underscores(read_table(path, **how))
+
+
+def read_catalogs(
+    path: Export, kinds: Iterable[Collection[str]], whole: Collection[str] = (), known: Sequence[Layout] = ()
+) -> list[tuple[str, pd.DataFrame]]:
+    """Each table in a file and where it is, but for a workbook's cover. `kinds` are headers to look for."""
+    other = Layout("another table", (), whole=whole)
+    layouts = [*(Layout("a catalog table", kind, whole=whole) for kind in kinds), other, *known]
+    tables = load(path, layouts, Options(every_sheet=True))
+    tables = [t for t in tables if t.layout is not other or t.cells.num_columns > 1] or tables
+    return [(table.name, _with_underscores(_frame(table))) for table in tables]
 
 
 def read_script(path: FilePath, encoding: str | None = None) -> str:
     """The text of a .sql file as SSMS or Notepad saves it, for a system's `apply`."""
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet"):
+        raise ConfigError(
+            f"{path}: is a table, and SQL statements are needed. For exported catalog tables, take the "
+            "to_sql() of synapse.from_catalog or exasol.Database.from_tables"
+        )
     try:
         source = Source(path, _checked(Options(encoding=encoding)).encoding)
         text = next(source.blocks(MAX_SCRIPT_CHARACTERS + 2))
@@ -164,10 +179,20 @@ def _checked(options: Options) -> Options:
     return options
 
 
+def _frame(table: Table) -> pd.DataFrame:
+    return pd.DataFrame({column: _natural(table, column) for column in table.cells.column_names})
+
+
+def _with_underscores(frame: pd.DataFrame) -> pd.DataFrame:
+    """A vendor's names have them where a tidied header has spaces."""
+    return frame.rename(columns=lambda name: name.replace(" ", "_"))
+
+
 def _natural(table: Table, column: str) -> pd.Series:
     is_id = column.endswith("_id") and table.test(column, r"^\d{16,}(?:\.0)?$|^\d[.,]?\d*e\+\d\d$").any()
     # Digits after a leading zero are a name, such as 007.
-    if not is_id and table.is_numeric(column) and not table.test(column, r"^\d{16,}$|^0\d").any():
+    is_name = column.endswith("name") or table.test(column, r"^\d{16,}$|^0\d").any()
+    if not is_id and not is_name and table.is_numeric(column):
         numbers = table.numbers(column)
         whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all()
         return pd.Series(numbers.astype(np.int64) if whole else numbers)

@@ -92,6 +92,8 @@ def _sheets(source: Source, layouts: Sequence[Layout], options: Options) -> list
         try:
             header = _header(name, lines, layouts, options)
         except TraceError as error:
+            if options.every_sheet and rows and len(rows[0]) > 1:
+                raise
             refusals[sheet] = error
             continue
         body = rows[header.skip :]

@@ -81,6 +81,7 @@ class Options:
     encoding: str | None = None
     names: Sequence[str] | None = None
     pool: str | None = None
+    every_sheet: bool = False  # refuse a sheet that holds an unknown table, where no note could tell of it
 
 
 def plain(header: object) -> str:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from io import TextIOWrapper
+from io import SEEK_END, TextIOWrapper
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ class Source:
         self._encoding = encoding
         with self.reading(), self.path.open("rb") as file:
             self.magic = file.read(4)
+            file.seek(-len(self.magic[:1]), SEEK_END)
+            self._ends_in_ctrl_z = file.read() == b"\x1a"  # as Windows' `copy a+b` leaves it
         self.compressed = self.magic.startswith(b"\x1f\x8b")
 
     def error(self, problem: str) -> TraceError:
@@ -59,6 +61,9 @@ class Source:
             raise self.error(problem) from error
 
     def _bytes(self) -> pa.NativeFile:
+        if self._ends_in_ctrl_z and not self.compressed:
+            file = pa.OSFile(str(self.path))
+            return file.get_stream(0, file.size() - 1)
         return pa.input_stream(self.path, compression="gzip" if self.compressed else None)
 
     def _chunks(self) -> Iterator[bytes]:

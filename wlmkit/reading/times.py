@@ -124,6 +124,8 @@ def _day(text: str, dayfirst: bool) -> np.datetime64:
                 return np.datetime64(date(first, second, last))
             year = last + 2000 if len(numeric[4]) == 2 else last
             return np.datetime64(date(year, second, first) if dayfirst else date(year, first, second))
+        if re.fullmatch(r"\d{8}", text):
+            return np.datetime64(date.fromisoformat(text))
         if re.search(r"[A-Za-z]{3}", text) and len(re.findall(r"\d+", text)) == 2:
             return np.datetime64(pd.to_datetime(text, dayfirst=True, format="mixed").date())
     except (ValueError, OverflowError):

@@ -99,6 +99,8 @@ def write(document: Document, path: str | PathLike[str]) -> Path:
     target = Path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: the folder {target.parent} does not exist")
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {target}: it is a folder, so add a file name")
     sections = markup.joined(
         Markup("<section><h2>{}</h2>\n{}</section>\n").format(
             s.heading, markup.joined(map(as_html, s.blocks))

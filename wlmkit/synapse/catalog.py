@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ..errors import ConfigError, TraceError
-from ..reading import Export, read_catalog
+from ..reading import Export, read_catalog, read_catalogs
 from .exports.layouts import CATALOG_VIEWS, GROUP_STATISTICS
 from .levels import RESOURCE_CLASSES
 from .objects import CLASSIFIER_OPTIONS, GROUP_OPTIONS, Membership
@@ -29,18 +29,14 @@ _VIEWS = {
 _EFFECTIVE = {f"effective_{option.lower()}": name for option, name in list(GROUP_OPTIONS.items())[:4]}
 
 
-def _name_of(export: Export) -> str:
-    return "the frame" if isinstance(export, pd.DataFrame) else str(export)
-
-
-def _rows(export: Export, frame: pd.DataFrame) -> Iterator[tuple[str, Row]]:
+def _rows(source: str, frame: pd.DataFrame) -> Iterator[tuple[str, Row]]:
     """Each row's place, and its cells that are not NULL, as text."""
     for number, row in enumerate(frame.to_dict("records"), 1):
         cells = {str(name): value for name, value in row.items() if not pd.isna(value)}
         texts = {
             name: f"{value:.15g}" if isinstance(value, float) else str(value) for name, value in cells.items()
         }
-        yield f"{_name_of(export)}, row {number}", texts
+        yield f"{source}, row {number}", texts
 
 
 def _options(cells: Mapping[str, str], fields: Mapping[str, str], required: int) -> dict[str, Any]:
@@ -60,21 +56,29 @@ def _each(rows: list[tuple[str, Row]], step: Callable[[Row], Any], by: str = "")
             raise ConfigError(f"{place}: {error.args[0]} is missing") from None
 
 
+def _by_view(exports: Iterable[Export]) -> dict[str, list[tuple[str, Row]]]:
+    found: dict[str, list[tuple[str, Row]]] = {view: [] for view in _VIEWS}
+    for source, frame in (t for e in exports for t in read_catalogs(e, _VIEWS.values(), known=CATALOG_VIEWS)):
+        views = [view for view, columns in _VIEWS.items() if set(columns) <= set(frame.columns)]
+        if not views:
+            wanted = "; ".join(f"{view}: {', '.join(columns)}" for view, columns in _VIEWS.items())
+            raise TraceError(f"{source}: its columns fit none of the catalog exports ({wanted})")
+        for view in views:
+            found[view] += _rows(source, frame)
+    for place, row in [] if found["classifiers"] else found["details"]:
+        if row.get("classifier_value", "").lower() not in RESOURCE_CLASSES:
+            raise ConfigError(
+                f"{place}: details need the rows of sys.workload_management_workload_classifiers"
+            )
+    return found
+
+
 def from_catalog(level: str, *exports: Export, **keywords: Any) -> Pool:
     """The pool that these exports describe: of groups, classifiers, their details, role members and views.
 
     Each is recognised by its columns, and any may be left out. `keywords` go to `Pool`.
     """
-    found: dict[str, list[tuple[str, Row]]] = {view: [] for view in _VIEWS}
-    for export in exports:
-        frame = read_catalog(export, known=CATALOG_VIEWS)
-        views = [view for view, columns in _VIEWS.items() if set(columns) <= set(frame.columns)]
-        if not views:
-            wanted = "; ".join(f"{view}: {', '.join(columns)}" for view, columns in _VIEWS.items())
-            raise TraceError(f"{_name_of(export)}: its columns fit none of the catalog exports ({wanted})")
-        for view in views:
-            found[view] += _rows(export, frame)
-
+    found = _by_view(exports)
     pool = Pool(level, **keywords)
     draft, conditions, seen = Draft(pool), dict[str, Row](), set[str]()
 
@@ -132,7 +136,7 @@ def verify_effective(pool: Pool, stats: Export) -> pd.DataFrame:
     names = pd.Index([spelling.get(str(name).lower(), name) for name in frame["name"]], name="group")
     if names.has_duplicates or any(frame[column].dtype.kind not in "if" for column in _EFFECTIVE):
         raise TraceError(
-            f"{_name_of(stats)}: expected one row for each group, with numbers as effective values"
+            "expected one row for each group in the statistics, with numbers as effective values"
         )
     exported = frame[list(_EFFECTIVE)].rename(columns=_EFFECTIVE).set_axis(names).astype(float)
     everyone = names.union([group.name for group in pool.groups], sort=False)

@@ -16,7 +16,7 @@ from ...replaying.load import heaviest_stretch
 from ...systems.system import Lever, System
 from ...text.progress import progress_bar
 from ..study import Study
-from ..trials import SEARCH_REQUESTS, Bench
+from ..trials import Bench
 from .advice import Advice, Assessor
 from .goals import Goal, Yardstick
 from .moves import Options
@@ -25,6 +25,8 @@ from .search import OutOfBudget, Search
 __all__ = ["Advice", "Goal", "advise"]
 
 LEVERS = (*get_args(Lever), "routing")
+# A longer trace is searched on its worst stretch of this many requests.
+SEARCH_REQUESTS = 30_000
 
 
 def advise(

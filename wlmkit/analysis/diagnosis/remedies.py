@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...replaying.load import heaviest_stretch
 from ...systems.system import Lever, System
 from ...text.wording import counted, span
-from ..trials import SEARCH_REQUESTS, Bench, Trial, isolated, turned
+from ..trials import Bench, Trial, isolated, turned
 from .findings import Finding
 
 # A failure counts as the time that it took, and this much more for noticing and trying again.
 FAILURE_SECONDS = 60.0
 MIN_RELIEF = 0.2  # a fix wins back at least this part of the time lost
 HARM_WEIGHT = 0.25  # doubling another group's latency is worth this part of the time lost
-LONG_TRACE = 3 * SEARCH_REQUESTS
-
-T = TypeVar("T")
+CLEARLY_BETTER = 0.02
 
 
 @dataclass(frozen=True)
@@ -69,36 +65,23 @@ def _candidates(bench: Bench, turns: Iterable[Turn]) -> Iterator[System]:
 def best_fix(
     bench: Bench, symptom: Symptom, turns: Iterable[Turn], at_least: float = MIN_RELIEF
 ) -> Trial | None:
-    """A long trace ranks the fixes on its worst stretch, and then tries them in that order on all of it."""
-    candidates = _candidates(bench, turns)
-    if len(bench.load) <= LONG_TRACE:
-        return _best(_scored(bench, symptom, candidates, at_least))
-    if not (systems := list(candidates)):
-        return None
-    scores = [
-        (score, trial.system) for score, trial in _scored(*_worst_part(bench, symptom), systems, at_least / 2)
-    ]
-    while (system := _best(scores)) is not None:
-        if trial := _best(_scored(bench, symptom, [system], at_least)):
-            return trial
-        scores = [(score, other) for score, other in scores if other is not system]
-    return None
+    """Nearer choices come first, and a later one must be clearly better.
 
-
-def _worst_part(bench: Bench, symptom: Symptom) -> tuple[Bench, Symptom]:
-    lost = np.zeros(len(bench.load))
-    lost[symptom.sufferers] = symptom.losses
-    stretch = heaviest_stretch(lost, SEARCH_REQUESTS)
-    sufferers, cuts = symptom.sufferers[stretch], symptom.cuts_short
-    finding = replace(symptom.finding, seconds_lost=lost[stretch].sum())
-    part = Symptom(finding, sufferers, lost[stretch][sufferers], [], None if cuts is None else cuts[stretch])
-    return bench.within(stretch), part
+    Each is tried on the whole trace: its worst stretch alone would favour too strong a remedy.
+    """
+    best, to_beat = None, -np.inf
+    for score, trial in _scored(bench, symptom, _candidates(bench, turns), at_least):
+        if score > to_beat:
+            best, to_beat = trial, score + CLEARLY_BETTER
+        if to_beat >= 1:
+            break
+    return best
 
 
 def _scored(
     bench: Bench, symptom: Symptom, systems: Iterable[System], at_least: float
 ) -> Iterator[tuple[float, Trial]]:
-    """Those that are safe and win back enough."""
+    """Those that are safe and win back enough, with a score of at most 1."""
     for system in systems:
         trial = bench.attempt(system)
         if trial is None or bench.lowers_grants(trial):
@@ -111,15 +94,6 @@ def _scored(
         won = relief(bench, symptom.sufferers, trial) / symptom.finding.seconds_lost
         if won >= at_least:
             yield min(won, 1.0) - HARM_WEIGHT * np.log2(1 + max(bench.slowing(trial).max(), 0.0)), trial
-
-
-def _best(scored: Iterable[tuple[float, T]]) -> T | None:
-    """Nearer choices come first, and a later one must be clearly better."""
-    best, best_score = None, -np.inf
-    for score, each in scored:
-        if score > best_score + 0.02:
-            best, best_score = each, score
-    return best
 
 
 def describe(bench: Bench, sufferers: np.ndarray, trial: Trial) -> str:

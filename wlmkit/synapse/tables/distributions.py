@@ -109,11 +109,9 @@ def skew(rows: Any) -> Skew:
 def space_used(export: Export) -> Skew:
     """The skew in the output of DBCC PDW_SHOWSPACEUSED for one table."""
     order = words("rows reserved_space data_space index_space unused_space pdw_node_id distribution_id")
-    frame = read_catalog(export, expect=["reserved_space"], whole=order, names=order)
+    frame = read_catalog(export, expect=["reserved_space"], whole=order, names=order).drop_duplicates()
     if "rows" not in frame or "distribution_id" not in frame:
         raise TraceError("this is the output for a whole database; name a table in DBCC PDW_SHOWSPACEUSED")
-    if frame.empty:
-        raise TraceError("the output has no rows; export it again")
     ids = pd.to_numeric(frame["distribution_id"], "coerce")
     if (ids == -1).any():
         raise TraceError("distribution_id -1 marks a replicated table, which has no skew")
@@ -123,7 +121,12 @@ def space_used(export: Export) -> Skew:
         raise TraceError(
             f"row {valid.argmin() + 1}: expected a count of rows and a distribution_id from 1 to 60"
         )
-    return skew(rows.groupby(ids).sum().reindex(IDS, fill_value=0))
+    if sorted(ids) != list(IDS):
+        raise TraceError(
+            f"the output has {len(ids)} rows for {ids.nunique()} distributions, where one table gives a row "
+            "for each of 60. Export it again, whole and alone"
+        )
+    return skew(rows.set_axis(ids.astype(int)).sort_index())
 
 
 def _expected_extremes(counts: np.ndarray) -> tuple[float, float]:
