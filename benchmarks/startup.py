@@ -5,7 +5,7 @@ import subprocess
 import sys
 from tempfile import TemporaryDirectory
 
-from .measure import best_of, timed
+from .measure import best_in_turn, timed
 
 FIRST_REPLAY = """
 import pandas as pd, wlmkit as wlm
@@ -22,7 +22,10 @@ def python(code, **environment):
 def main():
     with TemporaryDirectory() as cache:
         cold, process = timed(lambda: python(FIRST_REPLAY, NUMBA_CACHE_DIR=cache))
-        warm = best_of(5, lambda: python(FIRST_REPLAY, NUMBA_CACHE_DIR=cache))
-    bare = best_of(5, lambda: python("import pandas, numba"))
+        jobs = {
+            "warm": lambda: python(FIRST_REPLAY, NUMBA_CACHE_DIR=cache),
+            "bare": lambda: python("import pandas, numba"),
+        }
+        warm, bare = best_in_turn(7, jobs).values()
     print(f"first ever run: {cold:.1f} s, saying {process.stderr.strip()!r}")
     print(f"import and first replay: {warm:.2f} s, {warm / bare:.2f}x `import pandas, numba`")

@@ -169,11 +169,8 @@ def _lab(options: argparse.Namespace) -> int:
 def _expanded(pattern: str) -> list[str]:
     """Windows shells leave wildcards to the program."""
     path = Path(pattern)
-    found = (
-        path.parent.glob(re.sub(r"\*+", "*", path.name).replace("[", "[[]"))
-        if re.search("[*?]", path.name)
-        else []
-    )
+    wildcard = re.sub(r"\*+", "*", path.name).replace("[", "[[]")
+    found = path.parent.glob(wildcard) if re.search("[*?]", wildcard) else []
     return sorted(map(str, found)) or [pattern]
 
 
