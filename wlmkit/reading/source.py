@@ -159,7 +159,7 @@ class Source:
     def progress(self) -> Any:
         """A bar that counts bytes of text, shown for large files only."""
         total = None if self.compressed or not self.is_utf8 else self.path.stat().st_size + _SAMPLE_BYTES * 4
-        return progress_bar(f"Reading {self.path.name}", total, self.large)
+        return progress_bar(f"Reading {self.path.name}", total, self.large, "B")
 
 
 def _pieces(text: bytes, cuts: np.ndarray) -> pa.Array:

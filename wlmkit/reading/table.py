@@ -50,6 +50,9 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.cells.column_names
 
+    def only(self, *columns: str) -> Table:
+        return replace(self, cells=self.cells.select([name for name in columns if name in self]))
+
     def filter(self, keep: np.ndarray) -> Table:
         if keep.all():
             return self

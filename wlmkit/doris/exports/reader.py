@@ -62,9 +62,9 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
 def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
     measured = partial(_measured, table)
     columns = table.gather(
-        table.jobs(table.text, _TEXTS)
+        {"timing": lambda: _timing(table, notes)}
+        | table.jobs(table.text, _TEXTS)
         | {
-            "timing": lambda: _timing(table, notes),
             "request_id": lambda: _unless("NaN")(table.strings("query_id")).to_pandas(),
             "stmt_id": lambda: table.numbers("stmt_id"),
             "slow": lambda: table.test("tag", "slow"),
@@ -86,7 +86,7 @@ def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
 
 def _outcomes(table: Table) -> np.ndarray:
     failed = table.choice("state", _STATES, False).astype(bool)
-    errors = table.filter(failed)
+    errors = table.only("error_message").filter(failed)
     outcome = np.where(table.flags("hit_sql_cache"), codes.CACHED, codes.COMPLETED)
     named = [errors.test("error_message", pattern) for pattern in _ERRORS.values()]
     outcome[failed] = np.select(named, list(_ERRORS), codes.FAILED)

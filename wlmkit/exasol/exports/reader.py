@@ -91,7 +91,7 @@ def _timing(table: Table) -> dict[str, Any]:
 
 def _outcomes(table: Table) -> np.ndarray:
     failed = ~table.flags("success", True)
-    errors = table.filter(failed)
+    errors = table.only("error_code", "error_text").filter(failed)
     outcome = np.where(table.test("execution_mode", "^cached$"), codes.CACHED, codes.COMPLETED)
     named = {
         codes.TIMED_OUT: errors.test("error_code", "^R0001$")
