@@ -68,10 +68,11 @@ def measuring(trace, pool):
 
 
 def exploring(trace, pool, change):
-    yield "widgets.tune", partial(widgets.tune, pool, "cap", trace=trace)
-    yield "explore", partial(wlm.explore, trace, pool)
+    yield "widgets.tune", lambda: widgets.tune(pool, "cap", trace=trace).close()
+    yield "explore", lambda: wlm.explore(trace, pool).close()
     explorer, systems = wlm.explore(trace, pool), cycle([change, change.scaled("DW1500c")])
     yield "explore: a change, to its range", lambda: setattr(explorer, "system", next(systems))
+    explorer.close()
 
 
 def on_synapse(requests, folder):

@@ -4,6 +4,7 @@ from . import exasol as exasol
 from . import inputs as inputs
 from . import metrics as metrics
 from . import plots as plots
+from . import reading as reading
 from . import synapse as synapse
 from . import widgets as widgets
 from . import workloads as workloads

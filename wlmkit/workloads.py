@@ -207,7 +207,7 @@ def warehouse(
         loads(days, at=5.5, streams=4, seconds=800, **usual(0.25, 12, 150)),
         adhoc(days, per_hour=40 * busy, **usual(0.15, 3, 200)),
     )
-    return trace if requests is None else trace.iloc[:requests].copy()
+    return trace if requests is None else trace.iloc[:requests].copy(deep=False)
 
 
 def _generator(seed: int, *names: str | None) -> np.random.Generator:

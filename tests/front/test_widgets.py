@@ -1,4 +1,6 @@
 import asyncio
+import gc
+import weakref
 from pathlib import Path
 
 import pandas as pd
@@ -212,3 +214,17 @@ def test_names_stay_text(odd_trace, odd):
         open_tab(explorer, "Routing").routes,
     ):
         assert escape(odd) in text.value and "<b>$" not in text.value and "<i>" not in text.value
+
+
+def test_closing_frees_the_trace(morning, pool):
+    trace = morning.copy()
+    explorer, panel = wlm.explore(trace, pool), widgets.tune(pool, "cap", trace=trace)
+    explorer.group.value = explorer.group.options[-1]
+    for name in explorer.pages:
+        open_tab(explorer, name)
+    alive = weakref.ref(trace)
+    explorer.close()
+    panel.close()
+    del trace, explorer, panel
+    gc.collect()
+    assert alive() is None

@@ -66,17 +66,21 @@ class Chains:
         if "session_id" not in self.trace:
             return self.trace.iloc[kept].copy()
         head = _heads(self.session, self.submit, self.gap, np.ones(len(self.trace), bool))
-        by_time = kept[np.argsort(self.submit[kept], kind="stable")]
+        gone = np.zeros(len(head), bool)
+        gone[rows] = True
+        headless = np.flatnonzero(gone[head] & ~gone)
+        by_time = headless[np.argsort(self.submit[headless], kind="stable")]
         firsts = by_time[np.unique(head[by_time], return_index=True)[1]]
-        source, gap = np.arange(len(self.trace)), self.gap.copy()
-        source[firsts], gap[firsts] = head[firsts], np.nan
-        return self.trace.assign(submit=self.trace["submit"].array.take(source), gap=gap).iloc[kept]
+        submit, gap = self.trace["submit"].array.copy(), self.gap.copy()
+        submit[firsts], gap[firsts] = submit[head[firsts]], np.nan
+        return self.trace.assign(submit=submit, gap=gap).iloc[kept]
 
 
 def _heads(session: np.ndarray, submit: np.ndarray, gap: np.ndarray, kind: np.ndarray) -> np.ndarray:
-    order = np.lexsort((submit, session))
-    opens = np.isnan(gap[order]) | np.append(True, kind[order][1:] != kind[order][:-1])
-    head = np.empty(len(order), np.int64)
+    chained = np.flatnonzero(np.isin(session, session[~np.isnan(gap)], kind="table"))
+    order = chained[np.lexsort((submit[chained], session[chained]))]
+    opens = np.isnan(gap[order]) | (np.diff(kind[order], prepend=~kind[order[:1]]) != 0)
+    head = np.arange(len(session))
     head[order] = order[opens][opens.cumsum() - 1]
     return head
 

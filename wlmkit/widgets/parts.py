@@ -108,6 +108,11 @@ class Panel(ui.VBox):
     def __repr__(self) -> str:
         return f"[{self._caption}: run this cell to use them]"
 
+    def close(self) -> None:
+        for child in self.children:
+            close_all(child)
+        super().close()
+
     def _still(self) -> Chart:
         return self.chart
 
@@ -116,6 +121,13 @@ class Panel(ui.VBox):
         picture = self._still().value
         still = {"image/png": b64encode(picture).decode()} if picture else {}
         return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)} | still
+
+
+def close_all(widget: ui.Widget) -> None:
+    """With its parts: ipywidgets keeps each open widget, and so the trace that it works on."""
+    for child in getattr(widget, "children", ()):
+        close_all(child)
+    widget.close()
 
 
 def chooser(

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from ..errors import ConfigError
 from ..systems.system import Setting, System
 from ..text import markup
-from .parts import Text, choice_name, chooser, chosen, labelled, options, row
+from .parts import Text, choice_name, chooser, chosen, close_all, labelled, options, row
 
 Key = tuple[str | None, str]
 
@@ -68,7 +68,9 @@ class SettingControls(ui.VBox):
             rows.append(labelled(owner + name.lower(), control, 255 if self._divider else 330))
         if self._divider and any(group for group, _ in shown):
             rows.insert(sum(group is None for group, _ in shown), self._divider)
-        self._rows.children = rows
+        replaced, self._rows.children = set(self._rows.children) - {self._divider}, rows
+        for old in replaced:
+            close_all(old)
 
     def _moved(self, key: Key, _: Any) -> None:
         if self._syncing:

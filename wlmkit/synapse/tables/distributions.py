@@ -143,6 +143,13 @@ def _expected_extremes(counts: np.ndarray) -> tuple[float, float]:
     return least, 1 - heaviest + max(spread, DISTRIBUTIONS * heaviest)
 
 
+def _counts(column: pd.Series) -> np.ndarray:
+    """How often each value comes, NULL included. Millions of numbers are quicker sorted than hashed."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return np.unique(column.to_numpy(), return_counts=True)[1]
+    return np.bincount(pd.factorize(column, use_na_sentinel=False)[0])
+
+
 def _is_date(column: pd.Series) -> bool:
     """Also in the forms that a CSV leaves dates in: 2026-03-02 and 20260302."""
     some = column.dropna().head(1000)
@@ -163,7 +170,7 @@ def rank_keys(
         raise TraceError(f"a sample of {len(frame)} rows says nothing about {DISTRIBUTIONS} distributions")
     rows = []
     for name, column in frame.items():
-        counts = np.sort(np.bincount(pd.factorize(column, use_na_sentinel=False)[0]))[::-1]
+        counts = np.sort(_counts(column))[::-1]
         (least, most), nulls = _expected_extremes(counts), column.isna().mean()
         faults = {
             f"only {len(counts)} distinct values": len(counts) < DISTRIBUTIONS,
