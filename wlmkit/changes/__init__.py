@@ -22,8 +22,6 @@ from ..columns import Factor, encode
 from ..errors import TraceError
 from ..metrics import grouping
 from ..replaying.load import MAX_REQUESTS
-from ..replaying.load import Load as Load
-from ..replaying.load import load_of as load_of
 from ..systems.plan import DAY
 from .chains import Chains
 
@@ -53,9 +51,10 @@ def multiply(
     order = submit.argsort(kind="stable")
     added = np.flatnonzero(order >= len(trace))
     copies = order[added] - len(trace)
-    grown = chains.detached().iloc[sources[order]].assign(submit=submit.take(order))
+    sources = sources[order]
+    grown = chains.detached().iloc[sources].assign(submit=submit.take(order))
     if "gap" in grown:
-        grown["gap"] = np.where(order >= len(trace), grown["gap"], chains.gap[sources[order]])
+        grown["gap"] = np.where(order >= len(trace), grown["gap"], chains.gap[sources])
     grown.index = _labels(trace.index, len(source)).take(order)
     if "session_id" in grown:
         sessions = copy * np.int64(len(trace)) + chains.session[rows[source]]

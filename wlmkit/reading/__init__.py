@@ -100,10 +100,10 @@ def read_table(
 ) -> pd.DataFrame:
     """Any saved table, with lower-case headers.
 
-    A column of numbers comes as integers, or as floats if it has decimals or gaps. All others, and ids of
-    over 15 digits, come as text, with None where it is missing. `expect` lists headers that must be there,
-    which also picks a workbook's sheet. `names` and the `known` layouts are used only if the file has no
-    header. In the columns of `whole`, a point or comma can only set off thousands.
+    A column of numbers comes as integers, or as floats if it has decimals or gaps. All others, names, and
+    ids of over 15 digits, come as text, with None where it is missing. `expect` lists headers that must be
+    there, which also picks a workbook's sheet. `names` and the `known` layouts are used only if the file has
+    no header. In the columns of `whole`, a point or comma can only set off thousands.
     """
     layout = Layout("the table that is needed", [plain(name) for name in expect], whole=whole)
     options = _checked(Options(decimal=decimal, encoding=encoding, names=names))

@@ -68,7 +68,7 @@ class _Wait:
             f"and up to {span(waits.max())}. {why}"
         )
         finding = Finding(kind, title, evidence, float(waits.sum()), self.victim.group)
-        return Symptom(finding, rows, self.lost[rows], turns)
+        return Symptom(finding, rows, turns)
 
     def holding(self, rows: np.ndarray) -> str:
         amount = self.held[rows].sum()

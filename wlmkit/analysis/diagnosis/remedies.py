@@ -33,7 +33,6 @@ class Turn:
 class Symptom:
     finding: Finding  # as yet without a fix
     sufferers: np.ndarray  # a mask of requests
-    losses: np.ndarray  # the seconds that each of them lost
     turns: list[Turn] = field(default_factory=list)
     cuts_short: np.ndarray | None = None  # requests that the fix is meant to stop
 

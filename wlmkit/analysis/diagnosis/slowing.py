@@ -45,7 +45,7 @@ def _explain(scene: Scene, group: int, lost: np.ndarray, used: np.ndarray) -> Sy
         ran, alone = duration[rows].mean(), (duration - lost)[rows].mean()
         evidence = f"Its requests ran for {span(ran)} on average, and would take {span(alone)} alone. {why}"
         finding = Finding(kind, title, evidence, float(lost[rows].sum()), victim.group)
-        return Symptom(finding, rows, lost[rows], turns)
+        return Symptom(finding, rows, turns)
 
     why = "Lifting its own limit would win most of that back."
     own_limits = [Turn(("cpu_cap", "read_cap", "memory"), 1, victim.group)]

@@ -47,7 +47,7 @@ def failure_symptoms(scene: Scene) -> Iterator[Symptom]:
                 )
             lost = np.where(failed[rows], scene.latency[rows] + FAILURE_SECONDS, 0.0)
             finding = Finding(kind, f"Requests of {name} {happens}", evidence, float(lost.sum()), name)
-            yield Symptom(finding, rows, lost, [Turn(levers, 1, name)])
+            yield Symptom(finding, rows, [Turn(levers, 1, name)])
 
 
 def idle_wait_findings(scene: Scene) -> Iterator[Finding]:
@@ -88,4 +88,4 @@ def cache_symptoms(scene: Scene) -> Iterator[Symptom]:
                     "on unchanged tables, while the result cache is off."
                 )
                 finding = Finding("cacheable repeats", "The same results are computed again", evidence, saved)
-                yield Symptom(finding, hits, savings, [Turn(("cache",), 1)])
+                yield Symptom(finding, hits, [Turn(("cache",), 1)])
