@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MOST_SORTED = 50_000  # distinct values, past which they are not worth sorting
+_SAMPLE = 50_000
 
 
 def arrow_text(values: Any) -> pa.Array:
@@ -18,10 +19,9 @@ def arrow_text(values: Any) -> pa.Array:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def join(*parts: Any) -> pa.Array:
+def join(*parts: Any, between: str = "") -> pa.Array:
     """Strings and columns, side by side."""
-    *texts, nothing = (as_text(part) for part in (*parts, ""))
-    return pc.binary_join_element_wise(*texts, nothing)
+    return pc.binary_join_element_wise(*map(as_text, (*parts, between)))
 
 
 def as_text(values: Any) -> Any:
@@ -42,13 +42,31 @@ def places(keys: Any, among: Any) -> np.ndarray:
     return pc.index_in(arrow_text(keys), arrow_text(among), skip_nulls=True).fill_null(-1).to_numpy()
 
 
+def seldom_repeat(values: pa.ChunkedArray) -> bool:
+    """Whether the column is long, and much of its opening is distinct."""
+    return len(values) > 4 * _SAMPLE and len(pc.unique(values[:_SAMPLE])) > 0.4 * _SAMPLE
+
+
 def coded(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Codes (-1 where missing) into the distinct values, which are in order of appearance."""
     if values.null_count == len(values):
         return np.full(len(values), -1, np.int32), pa.array([], pa.large_string())
+    if seldom_repeat(values):
+        return _coded_ids(values)
     chunks = values.dictionary_encode().chunks
-    codes = np.concatenate([chunk.indices.fill_null(-1).to_numpy() for chunk in chunks])
-    return codes, chunks[-1].dictionary
+    codes = pa.concat_arrays([chunk.indices for chunk in chunks])
+    return (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), chunks[-1].dictionary
+
+
+def _coded_ids(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    from .repeats import coded_ids  # which loads numba
+
+    codes, distinct = coded_ids(values.drop_null().combine_chunks())
+    if not values.null_count:
+        return codes, distinct
+    spread = np.full(len(values), -1, np.int32)
+    spread[np.array(values.is_valid())] = codes
+    return spread, distinct
 
 
 def categorical(codes: np.ndarray, values: pa.Array, distinct: bool = False) -> pd.Categorical:

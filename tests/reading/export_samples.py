@@ -30,6 +30,7 @@ def load(name):
 REQUESTS, SESSIONS = load("requests"), load("sessions")
 AUDIT_LOG = load("audit_log")
 AUDIT_SQL, AUDIT_SESSIONS = load("audit_sql"), load("audit_sessions")
+EXPORTS = {"synapse": [REQUESTS, SESSIONS], "doris": [AUDIT_LOG], "exasol": [AUDIT_SQL, AUDIT_SESSIONS]}
 
 
 def changed(rows, row, **values):

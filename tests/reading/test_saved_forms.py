@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from export_samples import (
     AUDIT_LOG,
-    AUDIT_SESSIONS,
     AUDIT_SQL,
+    EXPORTS,
     FORMS,
     HEADERLESS,
     REQUESTS,
@@ -24,9 +24,7 @@ from pandas.testing import assert_frame_equal
 import wlmkit as wlm
 from wlmkit import strings
 from wlmkit.reading import read_table, source, threads
-from wlmkit.reading import table as tables
 
-EXPORTS = {"synapse": [REQUESTS, SESSIONS], "doris": [AUDIT_LOG], "exasol": [AUDIT_SQL, AUDIT_SESSIONS]}
 OTHER_LOG = dated(
     table("arrived|took|who\n11:59:59.500|1.5|Müller\n13:00:00.000|0.25|bo\n13:00:01.000|1200|bo")
 )
@@ -136,7 +134,7 @@ def test_large_files_take_other_paths_to_the_same_result(save, monkeypatch, vend
     paths = [save(rows) for rows in EXPORTS[vendor]]
     small = wlm.read(*paths)
     monkeypatch.setattr(source, "PROGRESS_FROM_BYTES", 0)
-    monkeypatch.setattr(tables, "_SAMPLE", 1)
+    monkeypatch.setattr(strings, "_SAMPLE", 1)
     monkeypatch.setattr(strings, "MOST_SORTED", 1)
     monkeypatch.setattr(threads, "FROM_ROWS", 1)
     assert wlm.read(*paths).astype(object).equals(small.astype(object))

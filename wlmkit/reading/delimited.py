@@ -3,44 +3,77 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from . import ragged
+from . import ragged, threads
 from .header import FURNITURE, PADDED, Header
 from .layout import NULLS
 from .source import MAX_ROW_BYTES, Source
 
 _FURNITURE = re.compile(FURNITURE)
-_QUICK_BLOCK = 2 << 20  # stays in the processor's cache, but no row may be longer
+
+Judge = Callable[[csv.InvalidRow], str]
 
 
 def read(source: Source, header: Header) -> pa.Table:
-    """The wanted columns, as text."""
+    """The wanted columns: as integers where the layout expects them and all are plain, and else as text."""
     if header.separator == PADDED:
         return ragged.read(source, header)
+    with source.reading():
+        with suppress(pa.ArrowInvalid):
+            return _wanted(_in_parts(source, header, header.layout.whole), header)
+        return _in_one_piece(source, header)
+
+
+def _in_parts(source: Source, header: Header, integers: Collection[str]) -> pa.Table:
+    """Twice as quick as Arrow's own threads, which first go through all of the text to find the rows.
+
+    Here the cuts are guesses, and a row of nulls after each part is the proof: an open quote swallows it.
+    """
+    proof = f"\nNULL{header.separator * (len(header.names) - 1)}\n".encode()
+
+    def parse(numbered: tuple[int, pa.Buffer]) -> pa.Table:
+        number, part = numbered
+        how = _options(header, 0 if number else header.skip, len(part) + 1, _skip_furniture, integers)
+        table = csv.read_csv(pa.BufferReader(part), *how)
+        if not len(table) or table.columns[-1][-1].is_valid:
+            raise pa.ArrowInvalid("a part ends inside quotes")
+        return table.slice(0, len(table) - 1)
+
+    try:
+        return pa.concat_tables(threads.each(parse, enumerate(source.parts(header.row_start, proof))))
+    except pa.ArrowInvalid as error:
+        if "conversion error to int64" not in str(error):
+            raise
+    return _in_parts(source, header, ())
+
+
+def _in_one_piece(source: Source, header: Header) -> pa.Table:
+    """For a file that is irregular or damaged, or where a line inside quotes passed for a row."""
     misfits: list[csv.InvalidRow] = []
 
     def judge(row: csv.InvalidRow) -> str:
-        if _FURNITURE.fullmatch(row.text):
-            return "skip"
-        misfits.append(row)
-        return "error"
+        if (verdict := _skip_furniture(row)) == "error":
+            misfits.append(row)
+        return verdict
 
-    with source.reading():
-        try:
-            table = _parse(source, header)
-        except pa.ArrowInvalid:
-            try:
-                table = _parse(source, header, judge)
-            except pa.ArrowInvalid:
-                if not misfits:
-                    raise
-    if not misfits and not _quote_left_open(source, header, table):
-        return table
+    try:
+        with source.open() as stream, source.progress() as bar:
+            reader, batches = csv.open_csv(stream, *_options(header, header.skip, MAX_ROW_BYTES, judge)), []
+            for batch in reader:
+                batches.append(batch)
+                bar.update(MAX_ROW_BYTES)
+        table = pa.Table.from_batches(batches, reader.schema)
+        if not _quote_left_open(source, table):
+            return _wanted(table, header)
+    except pa.ArrowInvalid:
+        if not misfits:
+            raise
     if header.row_start and set(header.layout.free_text) & set(header.names):
         return ragged.read(source, header)
     if not misfits:
@@ -52,36 +85,32 @@ def read(source: Source, header: Header) -> pa.Table:
     )
 
 
-def _parse(source: Source, header: Header, judge: Callable[[csv.InvalidRow], str] | None = None) -> pa.Table:
-    """Quickly, if every row is regular; or slowly, with a `judge` for those of the wrong width."""
+def _options(
+    header: Header, skip: int, block: int, judge: Judge, integers: Collection[str] = ()
+) -> tuple[csv.ReadOptions, csv.ParseOptions, csv.ConvertOptions]:
+    """The last column is read even if it is not wanted, because only it shows a quote that stays open."""
     places = [str(place) for place in range(len(header.names))]
-    kept = [str(place) for place in header.kept.values()]
-    schema = pa.schema(dict.fromkeys(kept, pa.string()))
-    threads = not judge and source.is_utf8
-    block = MAX_ROW_BYTES if judge else _QUICK_BLOCK
-    how = (
-        csv.ReadOptions(use_threads=threads, block_size=block, skip_rows=header.skip, column_names=places),
+    types = {places[at]: pa.int64() if name in integers else pa.string() for name, at in header.kept.items()}
+    types[places[-1]] = types.pop(places[-1], pa.binary())
+    return (
+        csv.ReadOptions(use_threads=False, block_size=block, skip_rows=skip, column_names=places),
         csv.ParseOptions(delimiter=header.separator, newlines_in_values=True, invalid_row_handler=judge),
         csv.ConvertOptions(
-            column_types=schema, include_columns=kept, null_values=NULLS, strings_can_be_null=True
+            column_types=types, include_columns=list(types), null_values=NULLS, strings_can_be_null=True
         ),
     )
-    batches = []
-    if source.has_text_after(header.skip):
-        with source.open() as stream, source.progress() as bar:
-            # Streaming is slower, but can show progress.
-            for batch in (
-                csv.open_csv(stream, *how) if source.large else csv.read_csv(stream, *how).to_batches()
-            ):
-                batches.append(batch)
-                bar.update(block)
-    return pa.Table.from_batches(batches, schema).rename_columns(list(header.kept))
 
 
-def _quote_left_open(source: Source, header: Header, table: pa.Table) -> bool:
+def _skip_furniture(row: csv.InvalidRow) -> str:
+    return "skip" if _FURNITURE.fullmatch(row.text) else "error"
+
+
+def _wanted(table: pa.Table, header: Header) -> pa.Table:
+    return table.select([str(place) for place in header.kept.values()]).rename_columns(list(header.kept))
+
+
+def _quote_left_open(source: Source, table: pa.Table) -> bool:
     """Arrow lets the end of the file close a quote, so the last cell may hold whole rows."""
-    if not len(table) or header.names[-1] not in header.kept:
-        return False
-    if not pc.any(pc.match_substring_regex(table[header.names[-1]][-1:], "[\r\n]")).as_py():
+    if not pc.any(pc.match_substring_regex(table.columns[-1][-1:].cast(pa.binary()), "[\r\n]")).as_py():
         return False
     return not re.search(rf'"(?:(?>\r\n|\r|\n)(?:{FURNITURE}))*\Z', source.tail()[-1000:])

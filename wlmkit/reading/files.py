@@ -122,10 +122,12 @@ def _only_rows(cells: pa.Table, header: Header) -> pa.Table:
     """Without empty rows, rulers, row counts, and the headers of files that were joined end to end."""
     if not cells.num_columns or not len(cells):
         return cells
+    if any(column.type == pa.int64() and not column.null_count for column in cells.columns):
+        return cells  # none of those holds a number
     printed = header.printed or header.names
     key = next((name for name in header.layout.required if name in header.kept), cells.column_names[0])
     # Nearly every row is cleared by the first character of one column.
-    first = pc.utf8_slice_codeunits(cells[key], 0, 2)
+    first = pc.utf8_slice_codeunits(cells[key].cast(pa.string()), 0, 2)
     title = printed[header.kept[key]][:2]
     odd = [
         value
@@ -141,9 +143,8 @@ def _only_rows(cells: pa.Table, header: Header) -> pa.Table:
         furniture = (
             rf"^(?:{FURNITURE}|-|[\s\x{{feff}}\"]*(?i:{re.escape(plain(printed[place]))})(?: \[UTC\])?\W*)$"
         )
-        junk = pc.match_substring_regex(cells[name].take(suspects).combine_chunks(), furniture).fill_null(
-            True
-        )
+        values = cells[name].take(suspects).cast(pa.string()).combine_chunks()
+        junk = pc.match_substring_regex(values, furniture).fill_null(True)
     keep = np.ones(len(cells), bool)
     keep[suspects[junk.to_numpy(zero_copy_only=False)]] = False
     return cells if keep.all() else cells.filter(pa.array(keep))

@@ -44,8 +44,7 @@ def _sessions(logs: Sequence[Table], listings: Sequence[Table]) -> tuple[pd.Cate
     codes, values = coded(pa.chunked_array(ids, pa.large_string()))
     rows = sum(map(len, logs))
     used = codes[:rows].max() + 1  # codes count up in order of appearance
-    codes[codes >= used] = -1
-    both = categorical(codes, values[:used], distinct=True)
+    both = categorical(np.where(codes < used, codes, np.int32(-1)), values[:used], distinct=True)
     return both[:rows], both.codes[rows:]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from io import SEEK_END, TextIOWrapper
-from itertools import filterfalse
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ from .layout import FilePath
 MAX_ROW_BYTES = 16 << 20
 PROGRESS_FROM_BYTES = 500 << 20
 _SAMPLE_BYTES = 1 << 18
+_PART_BYTES, _CUT_WITHIN_BYTES = 4 << 20, 1 << 16  # a part stays in the processor's cache
+_LONGEST_CHARACTER = 4  # in bytes, so that the one at the end of a sample is whole
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -77,8 +79,11 @@ class Source:
         import chardet
 
         # The first accent may come late, and the whole of a large file would take longer than parsing it.
-        sample = next(filterfalse(bytes.isascii, self._chunks()), next(self._chunks(), b""))
-        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+        accented = dropwhile(bytes.isascii, self._chunks())
+        sample = b"".join(list(islice(accented, 2))) or next(self._chunks(), b"")
+        found = chardet.detect(
+            sample, max_bytes=_SAMPLE_BYTES + _LONGEST_CHARACTER, include_encodings=_ENCODINGS
+        )["encoding"]
         if found == "Windows-1252":
             self.notes.append(
                 "is not Unicode and was read as Windows-1252; encoding= names another code page"
@@ -118,11 +123,30 @@ class Source:
             last = deque(iter(lambda: stream.read(_SAMPLE_BYTES), b""), maxlen=2)
         return b"".join(last).decode(errors="replace")
 
-    def has_text_after(self, lines: int) -> bool:
-        return (
-            any(line.strip() for line in self.head[lines:])
-            or len(next(self.blocks(_SAMPLE_BYTES))) >= _SAMPLE_BYTES - 1
-        )
+    def parts(self, start: str, ending: bytes) -> Iterator[pa.Buffer]:
+        """The text in long pieces, cut before a line that begins like `start`, each followed by `ending`."""
+        opens_row, rest = re.compile(f"\n(?={start})".encode()), b""
+        with self.open() as stream, self.progress() as bar:
+            while len(rest) <= MAX_ROW_BYTES:
+                part = pa.allocate_buffer(len(rest) + _PART_BYTES + len(ending))
+                text = memoryview(part).cast("B")
+                text[: len(rest)] = rest
+                read = stream.readinto(text[len(rest) : -len(ending)])
+                filled = len(rest) + read
+                found = (
+                    opens_row.search(text, filled - _CUT_WITHIN_BYTES, filled)
+                    if read == _PART_BYTES
+                    else None
+                )
+                cut = found.end() if found else 0 if read else filled
+                rest = bytes(text[cut:filled])
+                if cut:
+                    text[cut : cut + len(ending)] = ending
+                    yield part[: cut + len(ending)]
+                if not read:
+                    return
+                bar.update(read)
+        raise pa.ArrowInvalid("no line opens a row")
 
     def records(self, starts: Sequence[str], skip: int = 0) -> Iterator[pa.Array]:
         """Batches of the text after `skip` lines, cut before each line that begins like all of `starts`."""

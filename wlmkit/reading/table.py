@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from ..columns import FLAGS
 from ..errors import TraceError
-from ..strings import categorical, coded, matches
+from ..strings import categorical, coded, matches, seldom_repeat
 from . import ids, threads
 from .layout import ESCAPES, GROUPED, NULLS, Layout, Options
 
@@ -26,7 +26,6 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _LONGEST_SECONDS = 366 * 86_400
-_SAMPLE = 50_000  # rows that show whether a text repeats
 
 Change = Callable[[pa.Array], pa.Array]
 
@@ -116,7 +115,7 @@ class Table:
 
     def long_text(self, column: str, change: Change | None = None) -> pd.Categorical | pd.Series:
         """As `text`, but not a categorical if the table is large and the values seldom repeat."""
-        if len(self) > 4 * _SAMPLE and len(pc.unique(self.raw(column)[:_SAMPLE])) > 0.4 * _SAMPLE:
+        if seldom_repeat(self.raw(column)):
             chunks = [self._as_typed(column, _tidy(chunk), change) for chunk in self.raw(column).chunks]
             return pa.chunked_array(chunks).to_pandas()
         return self.text(column, change)
@@ -137,7 +136,7 @@ class Table:
             return np.zeros(len(self), bool)
         codes, values = self.distinct(column)
         values = pc.replace_substring_regex(values, r"[\s\pZ]+", " ")
-        return np.append(matches(values, f"(?i){pattern}"), False)[codes]
+        return np.append(matches(values, f"(?i){pattern}"), False).take(codes)
 
     def choice(self, column: str, meanings: Mapping[str, Any], missing: Any) -> np.ndarray:
         """The meaning of each value, in any case, of a column that has few."""
@@ -146,9 +145,12 @@ class Table:
         codes, values = self.distinct(column)
         found = [meanings.get(value.lower()) if value else missing for value in values.to_pylist()]
         found.append(missing)
-        unknown = np.array([meaning is None for meaning in found])[codes]
-        self.refuse(column, unknown, f"but should be one of {', '.join(meanings)}. Correct or remove the row")
-        return np.array([meaning or 0 for meaning in found])[codes]
+        if None in found:
+            unknown = np.array([meaning is None for meaning in found]).take(codes)
+            self.refuse(
+                column, unknown, f"but should be one of {', '.join(meanings)}. Correct or remove the row"
+            )
+        return np.array([meaning or 0 for meaning in found]).take(codes)
 
     def flags(self, column: str, missing: bool = False) -> np.ndarray:
         return self.choice(column, FLAGS, missing).astype(bool)

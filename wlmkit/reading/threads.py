@@ -22,6 +22,10 @@ def gather(jobs: Mapping[K, Callable[[], V]], rows: int) -> dict[K, V]:
         return dict(zip(jobs, pool.map(lambda job: job(), jobs.values()), strict=True))
 
 
+def slices(rows: int) -> Iterator[slice]:
+    return (slice(first, first + FROM_ROWS) for first in range(0, rows, FROM_ROWS))
+
+
 def each(function: Callable[[K], V], batches: Iterable[K]) -> Iterator[V]:
     """As `map`. Unlike an executor's, it takes only a few batches ahead, and so not the whole file."""
     with ThreadPoolExecutor(_WORKERS) as pool:

@@ -122,7 +122,7 @@ def _timing(table: Table, notes: list[str]) -> dict[str, Any]:
 def _measured(table: Table, column: str) -> np.ndarray:
     """-1 stands for "not set"."""
     numbers = table.numbers(column)
-    return np.where(numbers < 0, np.nan, numbers)
+    return np.where(unset, np.nan, numbers) if (unset := numbers < 0).any() else numbers
 
 
 def _unless(placeholder: str) -> Callable[[pa.Array], pa.Array]:

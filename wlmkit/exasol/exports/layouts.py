@@ -53,6 +53,7 @@ STATEMENTS = Layout(
         "cluster_name": r"\w*",
     },
     free_text=("sql_text", "error_text"),
+    whole=("stmt_id",),
 )
 SESSIONS = Layout(
     "a table of Exasol's sessions",

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...engine import codes
-from ...reading import assembly, sessions
+from ...reading import assembly, sessions, threads
 from ...reading.table import Table
 from ...reading.times import later, seconds, times
 from ...strings import arrow_text, join
@@ -39,10 +40,17 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
         frame = frame[~wrappers].reset_index(drop=True)
     notes += sessions.remarks(frame, listings)
     frame = assembly.in_order(frame, frame["stmt_id"].to_numpy())
-    session = frame["session_id"].array
-    ids = arrow_text(session.categories).take(session.codes)
-    frame["request_id"] = join(ids, ":", frame["stmt_id"].to_numpy()).to_pandas().array
+    frame["request_id"] = _request_ids(frame["session_id"].array, frame["stmt_id"].to_numpy())
     return assembly.finished(frame, tables, notes, without=["stmt_id", "script", "prepare"])
+
+
+def _request_ids(session: pd.Categorical, statement: np.ndarray) -> Any:
+    names = arrow_text(session.categories)
+
+    def joined(rows: slice) -> pa.Array:
+        return join(names.take(session.codes[rows]), statement[rows], between=":")
+
+    return pa.chunked_array(threads.each(joined, threads.slices(len(statement)))).to_pandas().array
 
 
 def _statements(table: Table) -> pd.DataFrame:

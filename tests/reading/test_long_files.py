@@ -1,0 +1,87 @@
+"""A long file is parsed in parts, and its ids are coded by sorting. Neither may show in the result."""
+
+import csv
+import gzip
+import io
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from export_samples import AUDIT_LOG, EXPORTS, FORMS, changed
+from pandas.testing import assert_frame_equal
+
+import wlmkit as wlm
+from wlmkit import strings
+from wlmkit.reading import delimited, read_table, source
+
+
+@pytest.fixture
+def part_bytes(monkeypatch):
+    return lambda size: monkeypatch.setattr(source, "_PART_BYTES", size)
+
+
+@pytest.mark.parametrize("vendor", EXPORTS)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_in_parts(save, part_bytes, vendor, form):
+    clean = wlm.read(*map(save, EXPORTS[vendor]))
+    part_bytes(500)
+    assert_frame_equal(wlm.read(*(save(FORMS[form](rows)) for rows in EXPORTS[vendor])), clean)
+
+
+@pytest.mark.parametrize("vendor", EXPORTS)
+def test_a_regular_export_is_parsed_once(save, part_bytes, monkeypatch, vendor):
+    clean = wlm.read(*map(save, EXPORTS[vendor]))
+    part_bytes(100)
+    monkeypatch.delattr(delimited, "_in_one_piece")
+    assert_frame_equal(wlm.read(*map(save, EXPORTS[vendor])), clean)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_text_that_looks_like_rows_stays_in_its_cell(save, part_bytes, seed):
+    random = Random(seed)
+    pieces = ["a", "é", ",", '"', '""', "\nNULL,,\n", "\nb,c,d\n", "\r\n"][: random.choice([5, 6, 8])]
+    cells = (f"x{''.join(random.choices(pieces, k=random.randrange(4)))}y" for _ in range(60))
+    rows = list(zip(cells, cells, cells, strict=True))
+    text = io.StringIO()
+    csv.writer(text, lineterminator=random.choice(["\n", "\r\n"])).writerows([("one", "two", "three"), *rows])
+    saved = random.choice([str.encode, lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())])
+    part_bytes(random.randrange(20, 300))
+    frame = read_table(save(saved(text.getvalue())), expect=["one"])
+    assert list(frame.itertuples(index=False, name=None)) == rows
+
+
+def test_a_late_number_in_another_form(save, part_bytes):
+    part_bytes(300)
+    last = len(AUDIT_LOG) - 1
+    plain, grouped = (changed(AUDIT_LOG, last, peak_memory_bytes=size) for size in ("1234567", "1,234,567"))
+    assert_frame_equal(wlm.read(save(grouped)), wlm.read(save(plain)))
+
+
+def test_an_open_quote_in_a_column_that_is_not_read(save):
+    path = save('at,took,note\n1,2,a\n3,4,"b\n5,6,c\n')
+    with pytest.raises(wlm.TraceError, match="quote that is never closed"):
+        wlm.read(path, columns={"submit": "at", "duration": "took"})
+
+
+@pytest.mark.parametrize("before_the_end", [1, 2])
+def test_the_first_accent_at_the_end_of_the_sample(save, before_the_end):
+    opening = "at,took,who\n" + "1,2,bo\n" * 37_000 + "1,2,"
+    name = "a" * (source._SAMPLE_BYTES - len(opening) - before_the_end) + "€"
+    trace = wlm.read(save(f"{opening}{name}\n"), columns={"submit": "at", "duration": "took", "user": "who"})
+    assert trace["user"].iloc[-1] == name
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ids_that_seldom_repeat_get_pandas_codes(monkeypatch, seed):
+    monkeypatch.setattr(strings, "_SAMPLE", 10)
+    random = np.random.default_rng(seed)
+    same_hash = ["costarring", "liquid", "declinate", "macallums"]
+    pool = np.array([*same_hash * 20, *[None, ""] * seed, *(f"SID{n}é" for n in range(400))], object)
+    ids = random.choice(pool, 1000)
+    column = pa.chunked_array([pa.array(part, pa.large_string()) for part in np.split(ids, [7, 7, 600])])[3:]
+    assert strings.seldom_repeat(column)
+    codes, values = strings.coded(column)
+    expected_codes, expected_values = pd.factorize(ids[3:])
+    assert (codes.tolist(), values.to_pylist()) == (expected_codes.tolist(), expected_values.tolist())

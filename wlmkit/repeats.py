@@ -1,0 +1,61 @@
+"""Codes for a long column of ids that seldom repeat.
+
+Arrow's hash table outgrows the processor's cache on these. Sorting hashes does not, and is several times
+quicker.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from .engine.compile import as_input, kernel
+
+_ROW_BITS, _ROW_MASK = np.uint64(32), np.uint64((1 << 32) - 1)
+_FNV_BASIS, _FNV_PRIME = np.uint64(0x811C9DC5), np.uint64(0x01000193)
+
+
+def coded_ids(ids: pa.LargeStringArray) -> tuple[np.ndarray, pa.Array]:
+    """Codes into the distinct ids, which are in order of appearance. None may be null."""
+    _, offsets, data = ids.buffers()
+    bounds = as_input(np.frombuffer(offsets, np.uint64, len(ids) + 1, 8 * ids.offset), np.uint64)
+    text = as_input(np.frombuffer(data, np.uint8), np.uint8)
+    keys = _hashes_over_rows(bounds, text)
+    keys.sort()
+    codes, is_new = _codes(bounds, text, keys)
+    return codes, ids.filter(pa.array(is_new))
+
+
+@kernel
+def _hashes_over_rows(bounds: np.ndarray, text: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(bounds) - 1, np.uint64)
+    for row in range(len(keys)):
+        value = _FNV_BASIS
+        for place in range(bounds[row], bounds[row + 1]):
+            value = (value ^ text[place]) * _FNV_PRIME
+        keys[row] = value << _ROW_BITS | np.uint64(row)
+    return keys
+
+
+@kernel
+def _codes(bounds: np.ndarray, text: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    earlier = np.full(len(keys), -1, np.int32)  # the last row before it with the same hash
+    for place in range(1, len(keys)):
+        if keys[place] >> _ROW_BITS == keys[place - 1] >> _ROW_BITS:
+            earlier[keys[place] & _ROW_MASK] = keys[place - 1] & _ROW_MASK
+    codes, is_new, count = np.empty_like(earlier), np.empty(len(keys), np.bool_), 0
+    for row in range(len(keys)):
+        twin = earlier[row]
+        while twin >= 0 and not _same(text, bounds[row], bounds[row + 1], bounds[twin], bounds[twin + 1]):
+            twin = earlier[twin]
+        codes[row], is_new[row] = count if twin < 0 else codes[twin], twin < 0
+        count += twin < 0
+    return codes, is_new
+
+
+@kernel
+def _same(text: np.ndarray, first: int, stop: int, other_first: int, other_stop: int) -> bool:
+    if stop - first != other_stop - other_first:
+        return False
+    differences = 0
+    for place in range(stop - first):
+        differences |= text[first + place] ^ text[other_first + place]
+    return differences == 0
