@@ -15,6 +15,8 @@ from .strings import arrow_text
 
 T = TypeVar("T")
 
+_LONG = 100_000
+
 # True and false, as clients and spreadsheets spell them.
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "on", "wahr", "1.0"), True)
 FLAGS |= dict.fromkeys(("0", "false", "f", "no", "off", "falsch", "0.0"), False)
@@ -66,6 +68,11 @@ def encode(column: pd.Series | np.ndarray) -> tuple[np.ndarray, Any]:
     """Codes (-1 where missing) and the distinct values, which stay in the column's own storage."""
     if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes.astype(np.int32), column.dtype.categories
+    if isinstance(column.dtype, np.dtype) and column.dtype == np.int64 and len(column) > _LONG:
+        from .repeats import coded_counters  # which loads numba
+
+        if found := coded_counters(np.asarray(column)):
+            return found
     codes, uniques = pd.factorize(column)
     return codes.astype(np.int32), uniques
 

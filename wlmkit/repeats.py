@@ -1,7 +1,6 @@
 """Codes for a long column of ids that seldom repeat.
 
-Arrow's hash table outgrows the processor's cache on these. Sorting hashes does not, and is several times
-quicker.
+The hash tables of Arrow and pandas outgrow the processor's cache on these, and then slow down.
 """
 
 import numpy as np
@@ -11,6 +10,26 @@ from .engine.compile import as_input, kernel
 
 _ROW_BITS, _ROW_MASK = np.uint64(32), np.uint64((1 << 32) - 1)
 _FNV_BASIS, _FNV_PRIME = np.uint64(0x811C9DC5), np.uint64(0x01000193)
+
+
+def coded_counters(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """As `coded_ids`, for integers. None unless they lie close together."""
+    lowest, highest = int(ids.min()), int(ids.max())
+    if highest - lowest > 2 * len(ids):
+        return None
+    codes, is_new = _look_up(as_input(ids, np.int64), lowest, np.full(highest - lowest + 1, -1, np.int32))
+    return codes, ids[is_new]
+
+
+@kernel
+def _look_up(ids: np.ndarray, lowest: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    codes, is_new, count = np.empty(len(ids), np.int32), np.empty(len(ids), np.bool_), 0
+    for row in range(len(ids)):
+        place = ids[row] - lowest
+        is_new[row] = table[place] < 0
+        codes[row] = table[place] = count if is_new[row] else table[place]
+        count += is_new[row]
+    return codes, is_new
 
 
 def coded_ids(ids: pa.LargeStringArray) -> tuple[np.ndarray, pa.Array]:

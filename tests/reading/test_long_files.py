@@ -13,7 +13,7 @@ from export_samples import AUDIT_LOG, EXPORTS, FORMS, changed
 from pandas.testing import assert_frame_equal
 
 import wlmkit as wlm
-from wlmkit import strings
+from wlmkit import columns, strings
 from wlmkit.reading import delimited, read_table, source
 
 
@@ -85,3 +85,11 @@ def test_ids_that_seldom_repeat_get_pandas_codes(monkeypatch, seed):
     codes, values = strings.coded(column)
     expected_codes, expected_values = pd.factorize(ids[3:])
     assert (codes.tolist(), values.to_pylist()) == (expected_codes.tolist(), expected_values.tolist())
+
+
+@pytest.mark.parametrize("lowest, step", [(0, 1), (-50, 1), (2**63 - 400, 1), (-(2**63), 2**54)])
+def test_long_columns_of_integers_get_pandas_codes(monkeypatch, lowest, step):
+    monkeypatch.setattr(columns, "_LONG", 10)
+    ids = pd.Series(lowest + step * np.random.default_rng(0).integers(400, size=1000))
+    for found, expected in zip(columns.encode(ids), pd.factorize(ids), strict=True):
+        assert found.tolist() == expected.tolist()

@@ -18,12 +18,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Factor, encode
+from ..columns import Factor
 from ..errors import TraceError
 from ..metrics import grouping
 from ..replaying.load import MAX_REQUESTS
 from ..systems.plan import DAY
 from .chains import Chains
+from .copies import Copies, delayed, renamed
 
 
 def multiply(
@@ -43,31 +44,10 @@ def multiply(
     times = int(factor) + (rng.permutation(bursts) < round(factor % 1 * bursts))[burst]
     if factor <= 1:
         return chains.without(rows[times == 0])
-    source = np.repeat(np.arange(len(rows)), times - 1)
-    copy = (np.arange(len(source)) - np.searchsorted(source, source)) * bursts + burst[source]
-    delays = rng.uniform(0, within, int(np.ceil(factor)) * bursts).round(3)[copy]
-    sources = np.concatenate([np.arange(len(trace)), rows[source]])
-    submit = _later(trace["submit"].iloc[sources], np.concatenate([np.zeros(len(trace)), delays]))
-    order = submit.argsort(kind="stable")
-    added = np.flatnonzero(order >= len(trace))
-    copies = order[added] - len(trace)
-    sources = sources[order]
-    grown = chains.detached().iloc[sources].assign(submit=submit.take(order))
-    if "gap" in grown:
-        grown["gap"] = np.where(order >= len(trace), grown["gap"], chains.gap[sources])
-    grown.index = _labels(trace.index, len(source)).take(order)
-    if "session_id" in grown:
-        sessions = copy * np.int64(len(trace)) + chains.session[rows[source]]
-        grown["session_id"] = _renamed(grown["session_id"], added, pd.factorize(sessions)[0][copies])
-    if "request_id" in grown:
-        grown["request_id"] = _renamed(grown["request_id"], added, copies)
-    return grown
-
-
-def _labels(index: pd.Index, more: int) -> pd.Index:
-    if index.dtype.kind != "i":
-        return pd.RangeIndex(len(index) + more)
-    return index.append(pd.RangeIndex(index.max() + 1, index.max() + 1 + more, name=index.name))
+    copies = Copies.of(chains, rows, burst, times - 1, rng.uniform(0, within, int(np.ceil(factor)) * bursts))
+    own = trace.assign(gap=chains.gap) if "session_id" in trace else trace
+    del chains, rows, burst, times  # they take more memory than the trace
+    return copies.merged_into(own)
 
 
 def move(
@@ -88,11 +68,11 @@ def move(
     shifts = np.zeros(len(trace))
     shifts[rows] = (_nearest(began, time(int(match[1]), int(match[2])), tz) - began)[opens.cumsum() - 1]
     moved = chains.detached()
-    moved["submit"] = _later(trace["submit"], shifts)
+    moved["submit"] = delayed(trace["submit"], shifts)
     moved["moved"] = chains.chosen | trace.get("moved", False)
     shared = rows[np.isin(chains.session[rows], chains.session[~chains.chosen])]
     if len(shared):
-        moved["session_id"] = _renamed(trace["session_id"], shared, pd.factorize(chains.session[shared])[0])
+        moved["session_id"] = renamed(trace["session_id"], shared, pd.factorize(chains.session[shared])[0])
     return moved
 
 
@@ -115,7 +95,7 @@ def limit_parallel(
     lanes = np.empty(len(heads), np.int64)
     lanes[order] = _deal(client[order], chains.submit[heads][order], takes[order], int(limit))
     limited = chains.detached()
-    limited["session_id"] = _renamed(
+    limited["session_id"] = renamed(
         trace.get("session_id", pd.Series(chains.session)), rows, pd.factorize(lanes[chain])[0]
     )
     # A chain's steps stand right behind its head, so that no other chain of the session comes between.
@@ -149,12 +129,6 @@ def drop(trace: pd.DataFrame, **chosen: Any) -> pd.DataFrame:
     return chains.without(np.flatnonzero(chains.chosen))
 
 
-def _later(submit: pd.Series, seconds: np.ndarray) -> Any:
-    if submit.dtype.kind != "M":
-        return submit.to_numpy(float) + seconds
-    return submit.array + (seconds * 1e6).round().astype("timedelta64[us]")
-
-
 def _nearest(seconds: np.ndarray, at: time, tz: str) -> np.ndarray:
     """For each moment, the closest one at which the clock in `tz` shows `at`. Both count from 1970."""
     try:
@@ -180,19 +154,3 @@ def _deal(client: np.ndarray, submit: np.ndarray, takes: np.ndarray, limit: int)
         heapreplace(pool, (max(free, arrival) + seconds, lane))
         dealt.append(lane)
     return dealt
-
-
-def _renamed(ids: pd.Series, rows: np.ndarray, fresh: np.ndarray) -> Any:
-    """`ids` with unused values at `rows`, equal wherever the codes `fresh` are."""
-    if isinstance(ids.dtype, np.dtype) and ids.dtype.kind == "i":
-        numbers = ids.to_numpy(np.int64, copy=True)
-        numbers[rows] = numbers.max() + 1 + fresh
-        return numbers
-    codes, values = encode(ids)
-    taken, prefix = pd.Index(values).astype(str), "new"
-    while taken.str.startswith(prefix).any():
-        prefix += "+"
-    codes[rows] = len(taken) + fresh
-    return pd.Categorical.from_codes(
-        codes, taken.append(prefix + pd.RangeIndex(fresh.max(initial=-1) + 1).astype(str))
-    )

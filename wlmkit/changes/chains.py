@@ -59,7 +59,10 @@ class Chains:
         """A copy in which no chosen request follows another kind, nor the reverse."""
         if "session_id" not in self.trace:
             return self.trace.copy()
-        return self.trace.assign(gap=np.where(self.head == np.arange(len(self.head)), np.nan, self.gap))
+        return self.trace.assign(gap=self.detached_gap(np.arange(len(self.head))))
+
+    def detached_gap(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(self.head[rows] == rows, np.nan, self.gap[rows])
 
     def without(self, rows: np.ndarray) -> pd.DataFrame:
         kept = np.delete(np.arange(len(self.trace)), rows)
