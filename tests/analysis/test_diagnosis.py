@@ -1,11 +1,13 @@
 """Workloads with one planted cause each."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scenes import as_exported, group, pool, stream, together
 
 import wlmkit as wlm
-from wlmkit import doris, exasol
+from wlmkit import doris, exasol, synapse, workloads
 
 
 def classifier(name, to, member, more=""):
@@ -165,3 +167,18 @@ def test_a_healthy_workload_gets_no_alarm(system, seed):
     trace = together(stream("bi", 1000, 2, seed, cpu=0.1), stream("etl", 12, 200, seed, cpu=0.2))
     diagnosis = wlm.diagnose(wlm.replay(trace, system), system)
     assert diagnosis == [] and "Nothing stands out" in repr(diagnosis)
+
+
+def test_a_fix_is_judged_on_the_whole_of_a_long_trace():
+    """The worst stretch of these six weeks alone would call for the largest level there is."""
+    script = wlm.read_script(Path(__file__).parents[2] / "data" / "synapse" / "wlm.sql")
+    system = synapse.Pool("DW500c").apply(script)
+    burst = workloads.loads(days=1, at=9, streams=40, seconds=300, seed=4)
+    trace = workloads.mix(workloads.warehouse(days=42, cpu=True, seed=1), burst)
+    (finding,) = (found for found in wlm.diagnose(trace, system) if found.group == "loads")
+    next_level = system.scaled("DW1000c")
+    now, then = (
+        wlm.summary(wlm.replay(trace, system, one))["wait_mean"]["loads"] for one in (None, next_level)
+    )
+    assert then < 0.7 * now
+    assert system.apply(finding.fix) == next_level

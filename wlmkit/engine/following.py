@@ -33,6 +33,18 @@ def observe(state: Any, admission: Admission, ready: np.ndarray, gate: Any) -> N
 
 
 @step
+def next_recorded(state: Any, admission: Admission, recorded_start: np.ndarray, gate: Any) -> int:
+    """Those that started at one instant go in the queue's order, because the first gets the spare memory."""
+    best, best_rank = NONE, NONE
+    for index in range(gate.first_line, gate.stop_line):
+        line = admission.lines[index]
+        due = line.waiting > 0 and line.rank >= best_rank and recorded_start[line.head] == state.now
+        if due and (best == NONE or admission.ticket[line.head] < admission.ticket[best]):
+            best, best_rank = line.head, line.rank
+    return best
+
+
+@step
 def note_arrival(state: Any, ready: np.ndarray, line: Any, reason: int, request: int) -> None:
     """Call before it joins the line. "Fresh" requests are those that arrived during the present opening."""
     if line.waiting == 0:

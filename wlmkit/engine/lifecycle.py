@@ -117,8 +117,8 @@ def change_place(
     if state.mode == FOLLOW and before == QUEUED:
         note_leaving(state, admission, results.ready, line, request)
         if starts:
-            gate.barrier = NONE  # only a hard limit counts as overrun
-            results.obstacle[request] = obstacle(gate, quota, line.rank)
+            # Only a hard limit counts as overrun, so it ranks with whoever closed the pool.
+            results.obstacle[request] = obstacle(gate, quota, max(line.rank, gate.barrier))
     if starts:
         take(admission, gate, quota, line.rank, request)
     elif before == RUNNING:

@@ -8,7 +8,7 @@ from .agenda import ARRIVE, END, KIND_SHIFT, LAST_ENDING, REQUEST_MASK, prune, s
 from .arrays import FOLLOW, NEVER, NONE, Simulation
 from .codes import COMPLETED, DUE, QUEUED, RUNNING
 from .compile import at, step
-from .following import observe
+from .following import next_recorded, observe
 from .heap import pop, precedes
 
 # One event schedules at most this many others, besides a kill for each running request.
@@ -44,9 +44,10 @@ def _next_event(state: Any, sim: Simulation) -> tuple[int, int, int]:
 def _admit(state: Any, sim: Simulation) -> int:
     """The next request to leave the queue of a gate where something has changed, or NONE."""
     admission = sim.admission
-    gate, request = admission.gates[at(admission.dirty[at(state.dirty - 1)])], NONE
+    gate = admission.gates[at(admission.dirty[at(state.dirty - 1)])]
     if state.mode == FOLLOW:
         observe(state, admission, sim.results.ready, gate)
+        request = next_recorded(state, admission, sim.requests.recorded_start, gate)
     else:
         request = next_to_start(admission, gate)
     if request == NONE or gate.queued == 1:

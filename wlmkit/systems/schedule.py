@@ -136,7 +136,10 @@ class Schedule(System):
         in_force = np.array([systems.index(system or self.first) for _, _, system in phases])
         chosen = in_force[pd.Index([start for start, _, _ in phases]).searchsorted(submit, "right") - 1]
         parts = [systems[index].classify(trace[chosen == index]) for index in np.unique(chosen)]
-        return pd.concat(parts).iloc[np.argsort(np.argsort(chosen, kind="stable"))]
+        names = [name for name, kind in parts[0].dtypes.items() if kind == "category"]
+        joined = pd.concat([part.astype(dict.fromkeys(names, object)) for part in parts])
+        in_order = joined.iloc[np.argsort(np.argsort(chosen, kind="stable"))]
+        return in_order.astype(dict.fromkeys(names, "category"))
 
     def plan(self, trace: Columns, ran_on: System) -> Plan:
         return self.first.plan(trace, first_system(ran_on))
