@@ -1,5 +1,6 @@
 """The bundled synthetic exports, repeated to any length, so that every size has the same troubles."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,9 @@ def repeated(trace, requests):
 
 def export(vendor, recording, folder):
     """The paths of the files, with the requests first."""
-    return getattr(wlm, vendor).exports.write(
-        recording, folder, **{"cores": CORES} if vendor == "doris" else {}
-    )
+    hardware = {"cores": CORES} if vendor == "doris" else {}
+    paths = getattr(wlm, vendor).exports.write(recording, folder, **hardware)
+    for path in paths:
+        with path.open("ab") as file:
+            os.fsync(file.fileno())  # or the system writes it out while something is being timed
+    return paths

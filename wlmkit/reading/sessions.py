@@ -26,10 +26,13 @@ def joined(
         "sessions": lambda: _sessions(logs, listings),
         "frame": lambda: stacked([convert(log) for log in logs]),
     }
-    (own, listed), frame = gather(jobs, sum(map(len, logs))).values()
+    if listings:
+        jobs["logins"] = lambda: stacked([pd.DataFrame({"user": table.text(login)}) for table in listings])
+    done = gather(jobs, sum(map(len, logs)))
+    (own, listed), frame = done["sessions"], done["frame"]
     frame["session_id"] = own
     if listings:
-        codes, names = _users(own, listed, listings, login)
+        codes, names = _users(own, listed, done["logins"]["user"].array, listings)
         if "user" in frame:
             given = frame["user"].array
             codes = np.where(given.codes >= 0, given.codes.astype(np.int32) + len(names), codes)
@@ -49,9 +52,8 @@ def _sessions(logs: Sequence[Table], listings: Sequence[Table]) -> tuple[pd.Cate
 
 
 def _users(
-    own: pd.Categorical, listed: np.ndarray, listings: Sequence[Table], login: str
+    own: pd.Categorical, listed: np.ndarray, logins: pd.Categorical, listings: Sequence[Table]
 ) -> tuple[np.ndarray, pa.Array]:
-    logins = stacked([pd.DataFrame({"user": table.text(login)}) for table in listings])["user"].array
     known = (listed >= 0) & (logins.codes >= 0)
     session, user = listed[known], logins.codes[known]
     user_of = np.full(len(own.categories) + 1, -1, np.int32)

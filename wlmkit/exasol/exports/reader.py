@@ -32,6 +32,9 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
     notes = ["Exasol logs no time in the queue, so waits are unknown."]
     logs, listings = assembly.requests_among(tables, STATEMENTS), assembly.having(tables, SESSIONS)
     frame = sessions.joined(logs, _statements, listings, "user_name")
+    if frame["session_id"].hasnans:
+        for log in logs:
+            log.refuse("session_id", np.array(log.ids("session_id").is_null()), _NEEDED)
     frame = assembly.without_repeats(frame, ["submit", "session_id", "stmt_id", "duration", "prepare"], notes)
     if (wrappers := _wrappers(frame)).any():
         notes.append(
@@ -57,7 +60,6 @@ def _statements(table: Table) -> pd.DataFrame:
     columns = table.gather(
         {
             "timing": lambda: _timing(table),
-            "nameless": lambda: np.array(table.strings("session_id").is_null()),
             "stmt_id": lambda: table.amounts("stmt_id"),
             "outcome": lambda: assembly.outcomes(_outcomes(table)),
             "script": lambda: table.test("command_name", "^execute script$"),
@@ -70,7 +72,6 @@ def _statements(table: Table) -> pd.DataFrame:
         | table.jobs(table.flags, {"nice": "nice"})
     )
     columns |= columns.pop("timing")
-    table.refuse("session_id", columns.pop("nameless"), _NEEDED)
     table.refuse("stmt_id", ~(columns["stmt_id"] < 1e15), _NEEDED)
     columns["stmt_id"] = columns["stmt_id"].astype(np.int64)
     if "cpu" in table:
