@@ -13,7 +13,7 @@ import wlmkit as wlm
 from . import samples
 from .measure import best_in_turn, highest, timed
 
-REQUESTS, LARGEST, ROUNDS = 1_000_000, 10_000_000, 7
+REQUESTS, LARGEST, ROUNDS = 1_000_000, 10_000_000, 15
 DATES = {
     "synapse": ["submit_time", "start_time", "end_compile_time", "end_time"],
     "doris": ["time"],

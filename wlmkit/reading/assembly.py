@@ -80,6 +80,8 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def tied(values: np.ndarray) -> np.ndarray:
     """Which values are missing or come more than once. Quick on a log that is nearly in order."""
+    if (values[1:] > values[:-1]).all():
+        return np.zeros(len(values), bool)
     order = np.argsort(values, kind="stable")
     ordered, found = values[order], np.zeros(len(values), bool)
     ties = np.flatnonzero(~(ordered[1:] > ordered[:-1]))
@@ -90,7 +92,9 @@ def tied(values: np.ndarray) -> np.ndarray:
 def without_repeats(frame: pd.DataFrame, key: list[str], notes: list[str]) -> pd.DataFrame:
     """Rows that agree in all of `key` are one request, as where two exports overlap. Its first column
     should be quick to compare and seldom repeat."""
-    suspects = frame.loc[tied(frame[key[0]].to_numpy()), key]
+    if not (ties := tied(frame[key[0]].to_numpy())).any():
+        return frame
+    suspects = frame.loc[ties, key]
     repeats = suspects.index[suspects.duplicated()]
     if len(repeats):
         notes.append(f"Left out {counted(len(repeats), 'duplicate row')}.")
@@ -100,8 +104,8 @@ def without_repeats(frame: pd.DataFrame, key: list[str], notes: list[str]) -> pd
 def in_order(frame: pd.DataFrame, tie_break: np.ndarray) -> pd.DataFrame:
     """By submission."""
     submit = frame["submit"].to_numpy().view(np.int64)
-    step = np.diff(submit)
-    if not ((step < 0) | ((step == 0) & (np.diff(tie_break) < 0))).any():
+    ties = np.flatnonzero(submit[1:] == submit[:-1])
+    if not (submit[1:] < submit[:-1]).any() and not (tie_break[ties + 1] < tie_break[ties]).any():
         return frame
     order = np.lexsort((tie_break, submit))
     taken = gather({name: partial(column.values.take, order) for name, column in frame.items()}, len(frame))
@@ -117,7 +121,9 @@ def finished(
         (name for name in frame if name not in (*_ORDER, *without)), key=lambda name: name == "sql"
     )
     frame.index = pd.RangeIndex(len(frame))
-    trace = pd.DataFrame({name: _final(frame[name]) for name in names}, copy=False)
+    trace = pd.DataFrame(
+        gather({name: partial(_final, frame[name]) for name in names}, len(frame)), copy=False
+    )
     about_files = [f"{_short(table.name)} {note}." for table in tables for note in table.notes]
     trace.attrs["notes"] = tuple(dict.fromkeys([*about_files, *notes]))
     return trace

@@ -55,7 +55,7 @@ def trace(tables: Sequence[Table]) -> pd.DataFrame:
         notes.append(
             f"There is no queue time for {counted(unknown, 'request')}, so any wait is part of the duration."
         )
-    frame = assembly.in_order(frame, np.nan_to_num(frame["stmt_id"].to_numpy()))
+    frame = assembly.in_order(frame, frame["stmt_id"].fillna(0).to_numpy())
     return assembly.finished(frame, tables, notes, without=["slow", "stmt_id", "arrival"])
 
 
