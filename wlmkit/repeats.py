@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .engine.compile import as_input, kernel
+from .strings import bounds_and_bytes
 
 _ROW_BITS, _ROW_MASK = np.uint64(32), np.uint64((1 << 32) - 1)
 _FNV_BASIS, _FNV_PRIME = np.uint64(0x811C9DC5), np.uint64(0x01000193)
@@ -34,9 +35,8 @@ def _look_up(ids: np.ndarray, lowest: int, table: np.ndarray) -> tuple[np.ndarra
 
 def coded_ids(ids: pa.LargeStringArray) -> tuple[np.ndarray, pa.Array]:
     """Codes into the distinct ids, which are in order of appearance. None may be null."""
-    _, offsets, data = ids.buffers()
-    bounds = as_input(np.frombuffer(offsets, np.uint64, len(ids) + 1, 8 * ids.offset), np.uint64)
-    text = as_input(np.frombuffer(data, np.uint8), np.uint8)
+    bounds, text = bounds_and_bytes(ids)
+    bounds, text = as_input(bounds.view(np.uint64), np.uint64), as_input(text, np.uint8)
     keys = _hashes_over_rows(bounds, text)
     keys.sort()
     codes, is_new = _codes(bounds, text, keys)

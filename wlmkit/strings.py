@@ -19,6 +19,13 @@ def arrow_text(values: Any) -> pa.Array:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
+def bounds_and_bytes(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Without copying: value `i` is the UTF-8 from `bounds[i]` to `bounds[i + 1]`."""
+    _, offsets, data = values.buffers()
+    bounds = np.frombuffer(offsets, np.int64 if values.type == pa.large_string() else np.int32)
+    return bounds[values.offset : values.offset + len(values) + 1], np.frombuffer(data, np.uint8)
+
+
 def join(*parts: Any, between: str = "") -> pa.Array:
     """Strings and columns, side by side."""
     return pc.binary_join_element_wise(*map(as_text, (*parts, between)))

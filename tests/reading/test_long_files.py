@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import wlmkit as wlm
 from wlmkit import columns, strings
-from wlmkit.reading import delimited, read_table, source
+from wlmkit.reading import delimited, glance, read_table, source
 
 
 @pytest.fixture
@@ -93,3 +93,20 @@ def test_long_columns_of_integers_get_pandas_codes(monkeypatch, lowest, step):
     ids = pd.Series(lowest + step * np.random.default_rng(0).integers(400, size=1000))
     for found, expected in zip(columns.encode(ids), pd.factorize(ids), strict=True):
         assert found.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_a_glance_misses_nothing(kind):
+    random = Random(0)
+    for _ in range(300):
+        texts = random.choices([None, "", "a", "é", " a", "a\r", "'7", "7", "a\\n"], k=random.randrange(7))
+        column = pa.chunked_array([texts[:3], texts[3:]], kind)[1:]
+        present = [text for text in texts[1:] if text]
+        exact = len(present) == len(column)
+        for seen, truth in (
+            (glance.may_start(column, glance.BLANKS), any(text[0].isspace() for text in present)),
+            (glance.may_end(column, glance.BLANKS), any(text[-1].isspace() for text in present)),
+            (glance.may_start(column, glance.DIGITS), any(text[0].isdigit() for text in present)),
+            (glance.may_hold(column, "\\"), any("\\" in text for text in present)),
+        ):
+            assert seen == truth if exact else seen >= truth

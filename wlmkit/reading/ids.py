@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..strings import matches
+from .glance import DIGITS, may_start
 from .layout import GROUPED
 
 ROUNDED = (
@@ -17,9 +18,9 @@ _KEPT_DIGITS = 15
 def restored(ids: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The ids without a decimal of 0 or marks between thousands, and which of them have lost digits."""
     rounded = np.zeros(len(ids), bool)
+    if not may_start(ids, DIGITS):
+        return ids, rounded  # so none was taken for a number
     if not pc.all(pc.ascii_is_decimal(ids)).as_py():
-        if (pc.min(ids).as_py() or "a")[0].isalpha():
-            return ids, rounded  # none begins with a digit, so none was taken for a number
         formatted = pc.match_substring_regex(ids, rf"^(?:\d+\.0|{GROUPED.format(',.')})$")
         if pc.any(formatted).as_py():
             ids = pc.if_else(formatted, pc.replace_substring_regex(ids, r"\.0$|\D", ""), ids)

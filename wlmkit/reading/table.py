@@ -17,6 +17,7 @@ from ..columns import FLAGS
 from ..errors import TraceError
 from ..strings import categorical, coded, matches, seldom_repeat
 from . import ids, threads
+from .glance import BLANKS, may_end, may_start
 from .layout import ESCAPES, GROUPED, NULLS, Layout, Options
 
 # A spreadsheet would run text that starts so, and writers put an apostrophe before it.
@@ -116,7 +117,9 @@ class Table:
     def long_text(self, column: str, change: Change | None = None) -> pd.Categorical | pd.Series:
         """As `text`, but not a categorical if the table is large and the values seldom repeat."""
         if seldom_repeat(self.raw(column)):
-            chunks = [self._as_typed(column, _tidy(chunk), change) for chunk in self.raw(column).chunks]
+            chunks = threads.each(
+                lambda part: self._as_typed(column, _tidy(part), change), self.raw(column).chunks
+            )
             return pa.chunked_array(chunks).to_pandas()
         return self.text(column, change)
 
@@ -126,7 +129,7 @@ class Table:
             for character in reversed(ESCAPES):
                 values = pc.replace_substring(values, f"%{ord(character):02X}", character)
             values = _tidy(values)
-        elif pc.any(pc.starts_with(values, "'")).as_py():
+        elif may_start(values, "'"):
             values = pc.replace_substring_regex(values, f"^'({FORMULA})", r"\1")
         return change(values) if change else values
 
@@ -235,7 +238,8 @@ class Table:
 
 
 def _tidy(values: pa.Array) -> pa.Array:
-    values = pc.ascii_trim_whitespace(values)
+    if may_start(values, BLANKS) or may_end(values, BLANKS):
+        values = pc.ascii_trim_whitespace(values)
     if (pc.min(pc.binary_length(values)).as_py() or 0) > max(map(len, NULLS)):
         return values
     null = pc.is_in(values, pa.array(NULLS, values.type))

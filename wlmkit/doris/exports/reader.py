@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ...engine import codes
 from ...reading import assembly
+from ...reading.glance import may_hold
 from ...reading.table import Table
 from ...reading.times import later, times
 from ...text.wording import counted
@@ -63,6 +64,7 @@ def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
     measured = partial(_measured, table)
     columns = table.gather(
         {"timing": lambda: _timing(table, notes)}
+        | table.jobs(partial(table.long_text, change=_unescaped), {"sql": "stmt"})
         | table.jobs(table.text, _TEXTS)
         | {
             "request_id": lambda: _unless("NaN")(table.strings("query_id")).to_pandas(),
@@ -70,7 +72,6 @@ def _requests(table: Table, notes: list[str]) -> pd.DataFrame:
             "slow": lambda: table.test("tag", "slow"),
             "in_frontend": lambda: table.flags("handled_in_fe"),
         }
-        | table.jobs(partial(table.long_text, change=_unescaped), {"sql": "stmt"})
         | table.jobs(partial(table.text, change=_unprefixed), {"user": "user"})
         | table.jobs(partial(table.text, change=_unless("UNKNOWN")), {"cluster": "compute_group"})
         | table.jobs(measured, _AMOUNTS)
@@ -139,7 +140,7 @@ def _unprefixed(users: pa.Array) -> pa.Array:
 
 
 def _unescaped(sql: pa.Array) -> pa.Array:
-    if not pc.any(pc.match_substring_regex(sql, r"\\[nrt]")).as_py():
+    if not may_hold(sql, "\\"):
         return sql
     plain = sql
     for escape, character in (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t")):
