@@ -16,6 +16,7 @@ from .layout import NULLS
 from .source import MAX_ROW_BYTES, Source
 
 _FURNITURE = re.compile(FURNITURE)
+_QUICK_BLOCK = 1 << 19  # stays in the processor's cache, but no row may be longer
 
 Judge = Callable[[csv.InvalidRow], str]
 
@@ -31,7 +32,7 @@ def read(source: Source, header: Header) -> pa.Table:
 
 
 def _in_parts(source: Source, header: Header, integers: Collection[str]) -> pa.Table:
-    """Twice as quick as Arrow's own threads, which first go through all of the text to find the rows.
+    """Quicker than Arrow's own threads, which first go through all of the text to find the rows.
 
     Here the cuts are guesses, and a row of nulls after each part is the proof: an open quote swallows it.
     """
@@ -39,11 +40,11 @@ def _in_parts(source: Source, header: Header, integers: Collection[str]) -> pa.T
 
     def parse(numbered: tuple[int, pa.Buffer]) -> pa.Table:
         number, part = numbered
-        how = _options(header, 0 if number else header.skip, len(part) + 1, _skip_furniture, integers)
+        how = _options(header, 0 if number else header.skip, _QUICK_BLOCK, _skip_furniture, integers)
         table = csv.read_csv(pa.BufferReader(part), *how)
         if not len(table) or table.columns[-1][-1].is_valid:
             raise pa.ArrowInvalid("a part ends inside quotes")
-        return table.slice(0, len(table) - 1)
+        return table.slice(0, len(table) - 1).combine_chunks()
 
     try:
         return pa.concat_tables(threads.each(parse, enumerate(source.parts(header.row_start, proof))))

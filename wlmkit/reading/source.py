@@ -24,7 +24,7 @@ from .layout import FilePath
 MAX_ROW_BYTES = 16 << 20
 PROGRESS_FROM_BYTES = 500 << 20
 _SAMPLE_BYTES = 1 << 18
-_PART_BYTES, _CUT_WITHIN_BYTES = 4 << 20, 1 << 16  # a part stays in the processor's cache
+_PART_BYTES, _CUT_WITHIN_BYTES = 8 << 20, 1 << 16
 _LONGEST_CHARACTER = 4  # in bytes, so that the one at the end of a sample is whole
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _LINE_END = re.compile(r"\r\n?|\n")
