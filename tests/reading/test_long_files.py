@@ -30,26 +30,38 @@ def test_every_form_in_parts(save, part_bytes, vendor, form):
     assert_frame_equal(wlm.read(*(save(FORMS[form](rows)) for rows in EXPORTS[vendor])), clean)
 
 
-@pytest.mark.parametrize("vendor", EXPORTS)
-def test_a_regular_export_is_parsed_once(save, part_bytes, monkeypatch, vendor):
-    clean = wlm.read(*map(save, EXPORTS[vendor]))
-    part_bytes(100)
-    monkeypatch.delattr(delimited, "_in_one_piece")
-    assert_frame_equal(wlm.read(*map(save, EXPORTS[vendor])), clean)
-
-
 @pytest.mark.parametrize("seed", range(150))
-def test_text_that_looks_like_rows_stays_in_its_cell(save, part_bytes, seed):
+def test_text_that_looks_like_rows_stays_in_its_cell(save, part_bytes, monkeypatch, seed):
     random = Random(seed)
     pieces = ["a", "é", ",", '"', '""', "\nNULL,,\n", "\nb,c,d\n", "\r\n"][: random.choice([5, 6, 8])]
     cells = (f"x{''.join(random.choices(pieces, k=random.randrange(4)))}y" for _ in range(60))
     rows = list(zip(cells, cells, cells, strict=True))
     text = io.StringIO()
-    csv.writer(text, lineterminator=random.choice(["\n", "\r\n"])).writerows([("one", "two", "three"), *rows])
+    csv.writer(text, lineterminator=random.choice(["\n", "\r\n", "\r"])).writerows(
+        [("one", "two", "three"), *rows]
+    )
     saved = random.choice([str.encode, lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())])
-    part_bytes(random.randrange(20, 300))
+    part_bytes(random.randrange(20, 600))
+    monkeypatch.setattr(delimited, "_QUICK_BLOCK", random.randrange(20, 200))
     frame = read_table(save(saved(text.getvalue())), expect=["one"])
     assert list(frame.itertuples(index=False, name=None)) == rows
+
+
+def test_a_windows_line_end_in_quotes_survives_the_end_of_a_block(save):
+    for padding in range(10):
+        text = "one,two\r\n" + "x" * padding + 'a,"b\r\nc"\r\n' * 60_000
+        assert set(read_table(save(text))["two"]) == {"b\r\nc"}
+
+
+@pytest.mark.parametrize("cell", ['"' + "x\n" * 2000 + '"', "x" * 4000])
+def test_the_limit_on_a_row_across_parts(save, part_bytes, monkeypatch, cell):
+    part_bytes(300)
+    path = save(f"one,two\na,{cell}\nb,c\n")
+    assert len(read_table(path)) == 2
+    for module in (source, delimited):
+        monkeypatch.setattr(module, "MAX_ROW_BYTES", 1000)
+    with pytest.raises(wlm.TraceError, match="the limit"):
+        read_table(path)
 
 
 def test_a_late_number_in_another_form(save, part_bytes):

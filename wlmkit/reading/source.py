@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -28,6 +27,7 @@ _PART_BYTES, _CUT_WITHIN_BYTES = 8 << 20, 1 << 16
 _LONGEST_CHARACTER = 4  # in bytes, so that the one at the end of a sample is whole
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _LINE_END = re.compile(r"\r\n?|\n")
+_WHOLE_LINES = re.compile(rb"(?s).*[\r\n]")
 
 
 class Source:
@@ -56,8 +56,6 @@ class Source:
         except (UnicodeError, pa.ArrowInvalid) as error:
             if isinstance(error, UnicodeError) or "UTF8" in str(error):
                 problem = f"is not all {self.encoding} text. Name its code page, as in encoding='gbk'"
-            elif "straddl" in str(error):
-                problem = _TOO_LONG
             else:
                 problem = f"is damaged ({str(error)[:200]}). Export it again"
             raise self.error(problem) from error
@@ -115,17 +113,10 @@ class Source:
         lines = _LINE_END.split(text)
         return lines[:-1] if len(text) == _SAMPLE_BYTES and len(lines) > 1 else lines
 
-    def tail(self) -> str:
-        """The closing text."""
-        with self.reading(), self.open() as stream:
-            if stream.seekable():
-                stream.seek(max(stream.size() - _SAMPLE_BYTES, 0))
-            last = deque(iter(lambda: stream.read(_SAMPLE_BYTES), b""), maxlen=2)
-        return b"".join(last).decode(errors="replace")
-
     def parts(self, start: str, ending: bytes) -> Iterator[pa.Buffer]:
-        """The text in long pieces, cut before a line that begins like `start`, each followed by `ending`."""
-        opens_row, rest = re.compile(f"\n(?={start})".encode()), b""
+        """The text in long pieces of whole lines, each followed by `ending`. The next opens like `start`, if
+        such a line is near."""
+        opens_row, rest = re.compile(f"(?>{_LINE_END.pattern})(?={start})".encode()), b""
         with self.open() as stream, self.progress() as bar:
             while len(rest) <= MAX_ROW_BYTES:
                 part = pa.allocate_buffer(len(rest) + _PART_BYTES + len(ending))
@@ -133,20 +124,15 @@ class Source:
                 text[: len(rest)] = rest
                 read = stream.readinto(text[len(rest) : -len(ending)])
                 filled = len(rest) + read
-                found = (
-                    opens_row.search(text, filled - _CUT_WITHIN_BYTES, filled)
-                    if read == _PART_BYTES
-                    else None
-                )
-                cut = found.end() if found else 0 if read else filled
-                rest = bytes(text[cut:filled])
-                if cut:
-                    text[cut : cut + len(ending)] = ending
-                    yield part[: cut + len(ending)]
+                end = _cut(text[:filled], opens_row) if read == _PART_BYTES else 0 if read else filled
+                rest = bytes(text[end:filled])
+                if end:
+                    text[end : end + len(ending)] = ending
+                    yield part[: end + len(ending)]
                 if not read:
                     return
                 bar.update(read)
-        raise pa.ArrowInvalid("no line opens a row")
+        raise self.error(TOO_LONG)
 
     def records(self, starts: Sequence[str], skip: int = 0) -> Iterator[pa.Array]:
         """Batches of the text after `skip` lines, cut before each line that begins like all of `starts`."""
@@ -163,7 +149,7 @@ class Source:
                 cuts = np.append(0, ends[np.logical_and.reduce(opening)])
                 rest = text[cuts[-1] :]
                 if len(rest) > MAX_ROW_BYTES:
-                    raise self.error(_TOO_LONG)
+                    raise self.error(TOO_LONG)
                 yield _pieces(text, cuts)
                 bar.update(len(block))
         yield pa.array([rest], pa.string())
@@ -186,9 +172,14 @@ class Source:
         return progress_bar(f"Reading {self.path.name}", total, self.large, "B")
 
 
+def _cut(text: memoryview, opens_row: re.Pattern[bytes]) -> int:
+    found = opens_row.search(text, len(text) - _CUT_WITHIN_BYTES) or _WHOLE_LINES.match(text)
+    return found.end() if found else 0
+
+
 def _pieces(text: bytes, cuts: np.ndarray) -> pa.Array:
     """The text between each cut and the next, without copying it."""
     return pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts.astype(np.int32)), pa.py_buffer(text))
 
 
-_TOO_LONG = f"has a row of over {MAX_ROW_BYTES >> 20} MB, the limit. Look for a quote that is never closed"
+TOO_LONG = f"has a row of over {MAX_ROW_BYTES >> 20} MB, the limit. Look for a quote that is never closed"
