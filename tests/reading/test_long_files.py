@@ -7,9 +7,10 @@ from random import Random
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
-from export_samples import AUDIT_LOG, EXPORTS, FORMS, changed
+from export_samples import AUDIT_LOG, EXPORTS, FORMS, REQUESTS, as_csv, changed, unquoted
 from pandas.testing import assert_frame_equal
 
 import wlmkit as wlm
@@ -62,6 +63,23 @@ def test_the_limit_on_a_row_across_parts(save, part_bytes, monkeypatch, cell):
         monkeypatch.setattr(module, "MAX_ROW_BYTES", 1000)
     with pytest.raises(wlm.TraceError, match="the limit"):
         read_table(path)
+
+
+@pytest.mark.parametrize("damage", ["quote", "bytes", "short row", "binary"])
+def test_a_refused_file_is_closed_while_the_error_is_kept(save, damage):
+    head, body = as_csv(REQUESTS).encode(), as_csv(REQUESTS[1:]).encode() * 30_000
+    path = save(
+        {
+            "quote": b'submit,duration,sql\n0,1,"a\n' + b"0,1,b\n" * 12_000_000,
+            "bytes": b"\xef\xbb\xbf" + head + body[: len(body) // 100] + body.replace(b"QID", b"\xff", 1),
+            "short row": unquoted([*REQUESTS, REQUESTS[1][:9]]).encode() + body,
+            "binary": bytes(range(256)) * 10_000,
+        }[damage]
+    )
+    with pytest.raises(wlm.TraceError) as kept:
+        wlm.read(path)
+    assert path.name in str(kept.value)
+    assert not [file for file in psutil.Process().open_files() if file.path.endswith(path.name)]
 
 
 def test_a_late_number_in_another_form(save, part_bytes):

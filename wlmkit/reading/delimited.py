@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -39,7 +39,7 @@ def read(source: Source, header: Header) -> pa.Table:
         return ragged.read(source, header)
     with source.reading():
         try:
-            return _in_parts(source, _Parser(header, header.layout.whole))
+            return _typed(source, header)
         except _Irregular as irregular:
             row = irregular.misfit
     if header.row_start and set(header.layout.free_text) & set(header.names):
@@ -52,6 +52,15 @@ def read(source: Source, header: Header) -> pa.Table:
     )
 
 
+def _typed(source: Source, header: Header) -> pa.Table:
+    try:
+        return _in_parts(source, _Parser(header, header.layout.whole))
+    except pa.ArrowInvalid as error:
+        if "conversion error to int64" not in str(error):
+            raise
+    return _in_parts(source, _Parser(header, ()))
+
+
 def _in_parts(source: Source, parser: _Parser) -> pa.Table:
     def attempt(numbered: tuple[int, pa.Buffer]) -> tuple[pa.Buffer, int, tuple[pa.Table, bytes] | None]:
         part, skip = numbered[1], 0 if numbered[0] else parser.header.skip
@@ -60,8 +69,8 @@ def _in_parts(source: Source, parser: _Parser) -> pa.Table:
         return part, skip, None
 
     tables, open_row = [], b""
-    try:
-        parts = source.parts(parser.header.row_start, parser.ending)
+    # A notebook keeps the last traceback, and Windows locks a file that is open.
+    with closing(source.parts(parser.header.row_start, parser.ending)) as parts:
         for part, skip, parsed in threads.each(attempt, enumerate(parts)):
             if open_row or parsed is None:
                 text = pa.py_buffer(b"".join((open_row, part)))
@@ -70,11 +79,6 @@ def _in_parts(source: Source, parser: _Parser) -> pa.Table:
             tables.append(table)
             if len(open_row) > MAX_ROW_BYTES:
                 raise source.error(TOO_LONG)
-    except pa.ArrowInvalid as error:
-        if "conversion error to int64" not in str(error):
-            raise
-        tables.clear()
-        return _in_parts(source, _Parser(parser.header, ()))
     if open_row:
         raise _Irregular
     return pa.concat_tables(tables)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 
@@ -20,10 +21,10 @@ _SSMS_TEXT_WIDTH = 256
 
 def read(source: Source, header: Header) -> pa.Table:
     cut = _by_width if header.separator == PADDED else _by_shape
-    batches = source.records(header.row_marks, header.skip)
-    return pa.concat_tables(
-        threads.each(lambda rows: pa.table(cut(source, header, header.trimmed(rows))), batches)
-    )
+    with closing(source.records(header.row_marks, header.skip)) as batches:
+        return pa.concat_tables(
+            threads.each(lambda rows: pa.table(cut(source, header, header.trimmed(rows))), batches)
+        )
 
 
 def _by_shape(source: Source, header: Header, rows: pa.Array) -> dict[str, pa.Array]:

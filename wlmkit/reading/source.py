@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from io import SEEK_END, TextIOWrapper
@@ -77,8 +77,8 @@ class Source:
         import chardet
 
         # The first accent may come late, and the whole of a large file would take longer than parsing it.
-        accented = dropwhile(bytes.isascii, self._chunks())
-        sample = b"".join(list(islice(accented, 2))) or next(self._chunks(), b"")
+        accented = list(islice(dropwhile(bytes.isascii, self._chunks()), 2))
+        sample = b"".join(accented) or next(self._chunks(), b"")
         found = chardet.detect(
             sample, max_bytes=_SAMPLE_BYTES + _LONGEST_CHARACTER, include_encodings=_ENCODINGS
         )["encoding"]
@@ -113,7 +113,7 @@ class Source:
         lines = _LINE_END.split(text)
         return lines[:-1] if len(text) == _SAMPLE_BYTES and len(lines) > 1 else lines
 
-    def parts(self, start: str, ending: bytes) -> Iterator[pa.Buffer]:
+    def parts(self, start: str, ending: bytes) -> Generator[pa.Buffer, None, None]:
         """The text in long pieces of whole lines, each followed by `ending`. The next opens like `start`, if
         such a line is near."""
         opens_row, rest = re.compile(f"(?>{_LINE_END.pattern})(?={start})".encode()), b""
@@ -134,7 +134,7 @@ class Source:
                 bar.update(read)
         raise self.error(TOO_LONG)
 
-    def records(self, starts: Sequence[str], skip: int = 0) -> Iterator[pa.Array]:
+    def records(self, starts: Sequence[str], skip: int = 0) -> Generator[pa.Array, None, None]:
         """Batches of the text after `skip` lines, cut before each line that begins like all of `starts`."""
         line_end = ord("\n" if "\n" in next(self.blocks(_SAMPLE_BYTES)) else "\r")
         rest = b""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -53,9 +54,10 @@ _MESSAGE = r"(?s)^(?P<before>.*?)\|ErrorMessage=(?P<message>.*)(?P<after>\|Time(
 def parse(source: Source) -> pa.Table:
     """The statements' records, with `logged` for each line's own time and `tag` for its kind."""
     batches, others = [], Counter[str]()
-    for table, tags in threads.each(partial(_statements, source), source.records([RECORD_START])):
-        batches += [table] if len(table) else []
-        others.update(tags)
+    with closing(source.records([RECORD_START])) as records:
+        for table, tags in threads.each(partial(_statements, source), records):
+            batches += [table] if len(table) else []
+            others.update(tags)
     for tag, count in others.items():
         what = (
             f"{counted(count, f'[{tag}] line')} without a statement"
