@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 
 import wlmkit as wlm
@@ -18,8 +19,9 @@ from wlmkit import changes, cli, metrics, plots, synapse, widgets, workloads
 from . import cases, samples
 from .measure import peak_bytes, timed
 
-MOST_RUNS, QUICK_SECONDS = 3, 8.0  # anything quicker is timed again
+MOST_RUNS, QUICK_SECONDS = 5, 20.0  # anything quicker is timed again
 MOST_TIME, MOST_MEMORY = 2.0, 1.2  # growth, relative to that of the requests
+FILLED_BYTES = 150  # a request, about what a replay allocates
 DDL = samples.DATA / "synapse"
 
 
@@ -115,6 +117,7 @@ def on_others(requests, folder):
 
 
 def jobs(requests, folder):
+    yield "the machine: filling new memory", partial(np.ones, FILLED_BYTES * requests, np.int8)
     yield from generating(requests)
     yield from on_synapse(requests, folder)
     yield from on_others(requests, folder)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from .columns import encode
 from .systems.plan import DAY
 
 HOUR = 3600.0
@@ -156,15 +157,7 @@ def steady(
 def mix(*parts: pd.DataFrame) -> pd.DataFrame:
     """Several parts as one trace in order of arrival, with request and session ids that do not clash."""
     order = pd.concat([part["submit"] for part in parts], ignore_index=True).argsort(kind="stable").to_numpy()
-    sessions, taken = [], 0
-    for part in parts:
-        codes, distinct = pd.factorize(part["session_id"])
-        sessions.append(codes + taken)
-        taken += len(distinct)
-    columns = {
-        "request_id": np.arange(1, len(order) + 1),
-        "session_id": pd.factorize(np.concatenate(sessions)[order])[0] + 1,
-    }
+    columns = {"request_id": np.arange(1, len(order) + 1), "session_id": _sessions(parts, order)}
     for name in dict.fromkeys(name for part in parts for name in part if name not in columns):
         pieces = [part[name] if name in part else pd.Series(np.nan, part.index) for part in parts]
         if all(piece.dtype == "category" for piece in pieces):
@@ -172,6 +165,15 @@ def mix(*parts: pd.DataFrame) -> pd.DataFrame:
         else:
             columns[name] = pd.concat(pieces).array.take(order)
     return pd.DataFrame(columns, copy=False)
+
+
+def _sessions(parts: Sequence[pd.DataFrame], order: np.ndarray) -> np.ndarray:
+    sessions, taken = [], 0
+    for part in parts:
+        codes, distinct = encode(part["session_id"])
+        sessions.append(codes + np.int64(taken))
+        taken += len(distinct)
+    return np.add(encode(np.concatenate(sessions, dtype=np.int64)[order])[0], 1, dtype=np.int64)
 
 
 def warehouse(

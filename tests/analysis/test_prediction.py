@@ -224,3 +224,18 @@ def test_exasol_queries_that_only_ever_ran_together_each_want_the_whole_machine(
     recording, database = pd.DataFrame(both | {"user": ["a", "b"]}), exasol.Database()
     run = wlm.replay(recording, database, database.apply("ALTER USER a SET CONSUMER_GROUP = HIGH"))
     assert run["end"].tolist() == pytest.approx([10 / 0.75, 20])
+
+
+@pytest.mark.parametrize("metric", ["latency", "wait"])
+def test_rows_given_as_a_series_get_the_range_of_the_same_column(metric):
+    system = pool(
+        group("bi", 25), group("etl", 25, more=", QUERY_EXECUTION_TIMEOUT_SEC = 200"), level="DW500c"
+    )
+    trace = together(stream("bi", 600, 8, cpu=0.3), stream("etl", 40, 120, cpu=0.4))
+    recording = as_exported(wlm.replay(trace, system)).sample(frac=1, random_state=0)
+    by_name, by_series = (
+        wlm.predict(recording, system, system.scaled("DW1000c"), by=by, metric=metric).table
+        for by in ("user", recording["user"])
+    )
+    assert (by_name["low"] < by_name["high"]).all()
+    assert by_series.equals(by_name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -14,6 +15,7 @@ from ..metrics.groups import By
 from ..metrics.tables import moved_groups
 from ..replaying.calibration import Contention, Outlook
 from ..replaying.replayer import Change, Replayer
+from ..replaying.run_frame import timings
 from ..replaying.simulation import Outcome
 from ..systems.schedule import first_system
 from ..systems.system import System
@@ -67,10 +69,13 @@ def prediction_of(
     if isinstance(by, str) and by == "group" and (moved := moved_groups([study.baseline, run])) is not None:
         by = moved
     now, after = summary(study.baseline, by, percentiles), summary(run, by, percentiles)
-    corners = (
-        summary(study.replay(what_if, change, *corner), by, percentiles)
-        for corner in scenarios(study, what_if)
-    )
+
+    def run_at(*corner: Any) -> pd.DataFrame:
+        if change is None and isinstance(by, pd.Series):
+            return timings(study.simulate(what_if, *corner))
+        return study.replay(what_if, change, *corner)
+
+    corners = (summary(run_at(*corner), by, percentiles) for corner in scenarios(study, what_if))
     spread = pd.concat([figures[measure] for figures in (after, *corners)], axis=1)
     table = pd.DataFrame(
         {

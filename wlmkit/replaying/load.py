@@ -97,8 +97,7 @@ def load_of(frame: pd.DataFrame) -> Load:
     if not work.max(initial=0.0) <= MAX_DURATION:
         trace.refuse("duration", np.isnan(work), "every request needs one (0 if it never ran)")
         trace.refuse("duration", work > MAX_DURATION, f"must be seconds, and at most {MAX_DURATION:.0e}")
-    order = np.argsort(submit, kind="stable") if (submit[1:] < submit[:-1]).any() else None
-    load = Load(trace, clock, order, submit, work)
+    load = Load(trace, clock, _order(submit), submit, work)
     load = replace(
         load,
         submit=load.sort(submit),
@@ -115,6 +114,16 @@ def load_of(frame: pd.DataFrame) -> Load:
         trace.refuse("end", (end != NO_TIME) & (end < earliest_end), "must not be before start or submit")
         load = replace(load, recorded_start=load.sort(start), recorded_end=load.sort(end))
     return _with_sessions(load) if "session_id" in trace and len(load) else load
+
+
+def _order(submit: np.ndarray) -> np.ndarray | None:
+    """Ties keep their rows' order. NumPy's stable sort is quick only on rows that are nearly in order."""
+    steps_back = np.count_nonzero(submit[1:] < submit[:-1])
+    if steps_back <= len(submit) / 4:
+        return np.argsort(submit, kind="stable") if steps_back else None
+    order = np.argsort(submit)
+    instant = np.cumsum(np.diff(submit.take(order), prepend=0) != 0)
+    return np.sort(instant << 32 | order) & 0xFFFFFFFF
 
 
 def _checked(frame: pd.DataFrame) -> Columns:

@@ -37,6 +37,18 @@ def spans(outcome: Outcome) -> np.ndarray:
     return table
 
 
+def timings(outcome: Outcome) -> pd.DataFrame:
+    """Only the columns that a summary's waits and latencies come from."""
+    load, (wait, _, latency) = outcome.load, spans(outcome)
+    columns = {"wait": load.unsort(wait), "latency": load.unsort(latency), "outcome": _outcomes(outcome)}
+    return pd.DataFrame(columns, load.trace.frame.index, copy=False)
+
+
+def _outcomes(outcome: Outcome) -> pd.Categorical:
+    status = outcome.load.unsort(outcome.results.status)
+    return pd.Categorical.from_codes(status, dtype=_OUTCOMES, validate=False)
+
+
 def run_frame(outcome: Outcome, unexplained: np.ndarray | None, extra: dict[str, np.ndarray]) -> pd.DataFrame:
     """`unexplained` and `extra` are in order of submission."""
     load, results, frame = outcome.load, outcome.results, outcome.load.trace.frame
@@ -50,9 +62,7 @@ def run_frame(outcome: Outcome, unexplained: np.ndarray | None, extra: dict[str,
         times["submit"] = results.submit
     columns |= {name: load.clock.times(load.unsort(ticks)) for name, ticks in times.items()}
     columns |= {name: load.unsort(values) for name, values in numbers.items()}
-    columns["outcome"] = pd.Categorical.from_codes(
-        load.unsort(results.status), dtype=_OUTCOMES, validate=False
-    )
+    columns["outcome"] = _outcomes(outcome)
     obstacle = load.unsort(_obstacles(outcome, wait, unexplained))
     columns["blocked_by"] = pd.Categorical.from_codes(obstacle, dtype=_OBSTACLES, validate=False)
     # What another vendor decided says nothing about this run.
