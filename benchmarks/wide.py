@@ -5,12 +5,10 @@ import io
 import os
 import re
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 
 import wlmkit as wlm
@@ -21,7 +19,6 @@ from .measure import peak_bytes, timed
 
 MOST_RUNS, QUICK_SECONDS = 5, 20.0  # anything quicker is timed again
 MOST_TIME, MOST_MEMORY = 2.0, 1.2  # growth, relative to that of the requests
-FILLED_BYTES = 150  # a request, about what a replay allocates
 DDL = samples.DATA / "synapse"
 
 
@@ -72,8 +69,8 @@ def measuring(trace, pool):
 def exploring(trace, pool, change):
     yield "widgets.tune", lambda: widgets.tune(pool, "cap", trace=trace).close()
     yield "explore", lambda: wlm.explore(trace, pool).close()
-    explorer, systems = wlm.explore(trace, pool), cycle([change, change.scaled("DW1500c")])
-    yield "explore: a change, to its range", lambda: setattr(explorer, "system", next(systems))
+    explorer, systems = wlm.explore(trace, pool), (change, change.scaled("DW1500c"))
+    yield "explore: two changes, to their ranges", lambda: [setattr(explorer, "system", s) for s in systems]
     explorer.close()
 
 
@@ -117,7 +114,6 @@ def on_others(requests, folder):
 
 
 def jobs(requests, folder):
-    yield "the machine: filling new memory", partial(np.ones, FILLED_BYTES * requests, np.int8)
     yield from generating(requests)
     yield from on_synapse(requests, folder)
     yield from on_others(requests, folder)
