@@ -10,7 +10,7 @@ demo: .venv/.base
 
 test: .venv/.test
 	$(BIN)/pytest --nbval -n auto --maxprocesses 4 --dist loadfile
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds $(BIN)/pytest -q tests/engine tests/front/test_front_metrics.py
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds $(BIN)/pytest -q tests/engine tests/front/test_front_metrics.py tests/reading/test_long_files.py
 
 lab: .venv/.base
 	$(BIN)/wlmkit lab .

@@ -171,7 +171,7 @@ def _sessions(parts: Sequence[pd.DataFrame], order: np.ndarray) -> np.ndarray:
     sessions, taken = [], 0
     for part in parts:
         codes, distinct = encode(part["session_id"])
-        sessions.append(codes + np.int64(taken))
+        sessions.append(codes + taken)
         taken += len(distinct)
     return np.add(encode(np.concatenate(sessions, dtype=np.int64)[order])[0], 1, dtype=np.int64)
 

@@ -55,3 +55,10 @@ def test_a_statement_across_the_spring_change(save):
     assert str(trace["end"][0]) == "2025-03-30 01:00:02.250000+00:00"
     with pytest.raises(wlm.TraceError, match="daylight-saving"):
         wlm.read(save(rows))
+
+
+@pytest.mark.parametrize("listings", [[], [AUDIT_SESSIONS]])
+def test_a_statement_without_a_session_is_refused_at_its_row(save, listings):
+    nameless = save(changed(AUDIT_SQL, 2, session_id=None), "second.csv")
+    with pytest.raises(wlm.TraceError, match=r"second\.csv, row 2: session_id is empty"):
+        wlm.read(save(AUDIT_SQL), nameless, *map(save, listings))

@@ -23,7 +23,7 @@ from .source import MAX_ROW_BYTES, TOO_LONG, Source
 
 _FURNITURE = re.compile(FURNITURE)
 _QUICK_BLOCK = 1 << 19  # stays in the processor's cache, but no row may be longer
-_MARK = uuid4().hex
+_MARK = uuid4().hex  # no file holds it
 
 
 class _Irregular(Exception):

@@ -123,7 +123,7 @@ def _only_rows(cells: pa.Table, header: Header) -> pa.Table:
     if not cells.num_columns or not len(cells):
         return cells
     if any(column.type == pa.int64() and not column.null_count for column in cells.columns):
-        return cells  # none of those holds a number
+        return cells  # every row has a number, which none of those lines would
     printed = header.printed or header.names
     key = next((name for name in header.layout.required if name in header.kept), cells.column_names[0])
     # Nearly every row is cleared by the first character of one column.

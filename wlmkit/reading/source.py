@@ -124,7 +124,9 @@ class Source:
                 text[: len(rest)] = rest
                 read = stream.readinto(text[len(rest) : -len(ending)])
                 filled = len(rest) + read
-                end = _cut(text[:filled], opens_row) if read == _PART_BYTES else 0 if read else filled
+                end = 0 if read else filled  # only an empty read shows that the file has ended
+                if read == _PART_BYTES:
+                    end = _cut(text[:filled], opens_row)
                 rest = bytes(text[end:filled])
                 if end:
                     text[end : end + len(ending)] = ending
